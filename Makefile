@@ -18,9 +18,10 @@ lint: .venv/tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/tests
-	$(if $(DATA),,$(error Name a corpus: make bench DATA=path/to/librispeech))
+bench: .venv/peers test-weights
+	$(if $(DATA),,$(error Name the folder of public corpora: make bench DATA=path/to/data))
 	$(BIN)/python -m benchmarks.service $(DATA)
+	$(BIN)/python -m benchmarks.scale $(DATA)
 
 # Makes the secrets once, and starts Earmark with Postgres in Docker.
 up: .env
@@ -47,3 +48,8 @@ $(BIN)/python:
 .venv/tests: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) install --constraint constraints.txt --editable '.[train,test]'
 	touch $@ .venv/serves
+
+.venv/peers: .venv/tests
+	$(PIP) install --constraint constraints.txt --editable '.[peers]'
+	$(PIP) install --no-deps resemblyzer==0.1.4
+	touch $@

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from app.errors import EarmarkError
 
 SPLITS = ("train", "calibration", "test")
 ROLES = ("enroll", "probe")
-_COLUMNS = ("path", "person", "session", "split", "role")
+_COLUMNS = ("path", "person", "session", "split", "role", "state", "text")
 _AUDIO_SUFFIXES = frozenset(
     ".3gp .3gpp .aac .aif .aiff .amr .caf .flac .m4a .mp3 .mp4 .oga .ogg .opus .wav .webm".split()
 )
@@ -18,7 +18,7 @@ _AUDIO_SUFFIXES = frozenset(
 
 @dataclass(frozen=True)
 class Row:
-    """One clip. `session`, `split` and `role` are empty where the source doesn't give them."""
+    """One clip. The fields after `person` are empty where the source doesn't give them."""
 
     corpus: str
     path: Path
@@ -26,6 +26,8 @@ class Row:
     session: str = ""
     split: str = ""
     role: str = ""
+    state: str = ""
+    text: str = ""
 
     @property
     def who(self) -> tuple[str, str]:
@@ -33,8 +35,13 @@ class Row:
         return self.corpus, self.person
 
 
-def read_corpora(sources: Iterable[Path]) -> list[Row]:
-    """Read each manifest, its folder, or tree. A corpus is named for its folder."""
+def read_corpora(
+    sources: Iterable[Path], read_published: Callable[[Path], list[Row]] = lambda _: []
+) -> list[Row]:
+    """Read each manifest, its folder, or tree. A corpus is named for its folder.
+
+    A folder with no manifest is first offered to `read_published`, which may know its layout.
+    """
     rows: list[Row] = []
     folders: dict[str, Path] = {}
     for source in sources:
@@ -44,7 +51,10 @@ def read_corpora(sources: Iterable[Path]) -> list[Row]:
         folder = manifest.parent.resolve()
         if folders.setdefault(folder.name, folder) != folder:
             raise EarmarkError(f"{folder} and {folders[folder.name]} share a name; rename one.")
-        found = list(_read_manifest(manifest, folder) if manifest.exists() else _read_tree(folder))
+        if manifest.exists():
+            found = list(_read_manifest(manifest, folder))
+        else:
+            found = read_published(folder) or list(_read_tree(folder))
         if not found:
             raise EarmarkError(f"{source} lists no recordings.")
         rows += found
@@ -66,14 +76,19 @@ def _check_consistent(rows: list[Row]) -> None:
         paths.add(row.path)
 
 
-def _read_tree(folder: Path) -> Iterator[Row]:
-    if inner := sorted(folder.glob("*/manifest.csv")):
-        raise EarmarkError(f"{folder} holds whole corpora. Name each one, like {inner[0].parent}.")
+def audio_files(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.rglob("*")):
         parts = path.relative_to(folder).parts
         stray = any(part.startswith(".") or part == "__MACOSX" for part in parts)
-        if stray or path.suffix.lower() not in _AUDIO_SUFFIXES or not path.is_file():
-            continue
+        if not stray and path.suffix.lower() in _AUDIO_SUFFIXES and path.is_file():
+            yield path
+
+
+def _read_tree(folder: Path) -> Iterator[Row]:
+    if inner := sorted(folder.glob("*/manifest.csv")):
+        raise EarmarkError(f"{folder} holds whole corpora. Name each one, like {inner[0].parent}.")
+    for path in audio_files(folder):
+        parts = path.relative_to(folder).parts
         if len(parts) == 1:
             raise EarmarkError(f"{path} is in no person's folder. Use person/[session/]clip.")
         yield Row(folder.name, path, person=parts[0], session="/".join(parts[1:-1]))
@@ -92,7 +107,8 @@ def _read_manifest(manifest: Path, folder: Path) -> Iterator[Row]:
         for column, value, allowed in (("split", split, SPLITS), ("role", role, ROLES)):
             if value and value not in allowed:
                 raise EarmarkError(f"{where}: {column} is {value!r}; use {', '.join(allowed)}.")
-        yield Row(folder.name, path, cells["person"], cells.get("session", ""), split, role)
+        session, state, text = (cells.get(name, "") for name in ("session", "state", "text"))
+        yield Row(folder.name, path, cells["person"], session, split, role, state, text)
 
 
 def _read_table(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:

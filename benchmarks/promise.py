@@ -6,7 +6,6 @@ DATA holds the public corpora. AMR is encoded by SoX, since FFmpeg can only deco
 """
 
 import argparse
-import csv
 import subprocess
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
@@ -21,10 +20,12 @@ from app.biometrics.bundle import BUILT_IN, Bundle
 from app.biometrics.calibration import DEFAULT_FMR, threshold_for
 from app.biometrics.enrolment import is_one_person
 from app.biometrics.gallery import why_no_match
-from app.biometrics.profile import Embedding, Profile
+from app.biometrics.modalities.protocol import Heard, embeddings_in
+from app.biometrics.profile import Embedding
 from app.manifest import read_corpora
+from benchmarks.tables import THRESHOLD, percent, show
 from tests.support.sounds import RATE, encode, samples, wav
-from training.calibration.impostors import least_that_enrols
+from training.calibration.trials import least_that_enrols
 from training.data.channels import through_room
 from training.data.clips import read_mono
 from training.data.scenes import noisy_room
@@ -33,7 +34,6 @@ from training.evaluation.results import Comparisons
 from training.evaluation.trials import run_trials
 
 CORPORA = ("librispeech", "crema-d", "an4", "emodb")
-THRESHOLD = threshold_for(DEFAULT_FMR)
 sound_of = cache(lambda row: read_mono(row.path))
 
 
@@ -60,14 +60,6 @@ def conditions(data):
         "bedroom and noise": lambda row: rooms[1](sound_of(row)),
         "1 s probes": middle_second,
     }
-
-
-def percent(flags, digits=1):
-    return f"{100 * np.mean(flags):.{digits}f}"
-
-
-def show(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def show_conditions(bundle, corpora, data):
@@ -101,11 +93,7 @@ class Corpus:
         for person, own in by_person([row for row in rows if row.role == "enroll"]).items():
             heard = bundle.modality.enrolment([sound_of(row)[None] for row in own])
             if person not in trials.not_enrolled:
-                self.pieces[person] = [
-                    one for clip in heard if isinstance(clip, list) for one in clip
-                ]
-        with (rows[0].path.parents[1] / "manifest.csv").open() as manifest:
-            self.states = {line["path"]: line["state"] for line in csv.DictReader(manifest)}
+                self.pieces[person] = embeddings_in(heard)
 
     def rates(self, profiles, probes=None):
         """`profiles` by person, and `probes` as (person, embedding or retry)."""
@@ -122,18 +110,24 @@ class Corpus:
         return f"{fmr} / {percent([*(scores[same] < THRESHOLD), *unenrolled])}"
 
     def whole_profiles(self):
-        return {person: Profile.of(pieces) for person, pieces in self.pieces.items()}
+        return {
+            person: self.bundle.matcher.profile(pieces) for person, pieces in self.pieces.items()
+        }
 
     def least_profiles(self):
         least = partial(least_that_enrols, self.bundle.modality)
-        return {person: Profile.of(least(pieces)) for person, pieces in self.pieces.items()}
+        return {
+            person: self.bundle.matcher.profile(least(pieces))
+            for person, pieces in self.pieces.items()
+        }
 
     def joined_probes(self):
-        return [
+        heard = [
             (person, self.bundle.modality.probe([sound_of(row)[None] for row in own[at : at + 3]]))
             for person, own in by_person([clip.row for clip in self.trials.probes]).items()
             for at in range(0, len(own) - 2, 3)
         ]
+        return [(person, one.embedding if isinstance(one, Heard) else one) for person, one in heard]
 
     def worst_tenth(self):
         found, accepted = Comparisons(self.trials), self.trials.scores >= THRESHOLD
@@ -150,8 +144,7 @@ class Corpus:
         """Each chapter or emotion is an occasion, scored before the profile learns from it."""
         occasions = defaultdict(lambda: defaultdict(list))
         for clip in self.probes:
-            state = self.states["/".join(clip.row.path.parts[-2:])]
-            occasions[clip.row.person][clip.row.session, state].append(clip.embedding)
+            occasions[clip.row.person][clip.row.session, clip.row.state].append(clip.embedding)
         profiles, misses = self.whole_profiles(), []
         for person, enrolled in list(profiles.items()):
             for day, probes in enumerate(occasions[person].values()):
@@ -170,7 +163,10 @@ class Corpus:
             return profile
         heard_at = datetime(2027, 1, 1, tzinfo=UTC) + timedelta(day)
         return (
-            drift.with_learned(profile, probe.model_copy(update={"heard_at": heard_at})) or profile
+            drift.with_learned(
+                self.bundle, profile, probe.model_copy(update={"heard_at": heard_at})
+            )
+            or profile
         )
 
     def mixed_enrolments(self):

@@ -1,11 +1,12 @@
 import os
+import subprocess
 
 import pytest
 from hypothesis import settings
 
 from tests.support import sounds
 from tests.support.api import ok
-from tests.support.deployment import Deployment
+from tests.support.deployment import PROGRAMS, Deployment
 from tests.support.needs import RECORDINGS, ROOT, need
 from tests.support.postgres import Postgres, find_postgres
 from tests.support.running import running
@@ -70,3 +71,22 @@ def downloaded():
         return file
 
     return find
+
+
+@pytest.fixture
+def without_torch(tmp_path):
+    (tmp_path / "blocked").mkdir()
+    (tmp_path / "blocked" / "torch.py").write_text("raise ImportError('torch is not installed')")
+
+    def run(*arguments, check=True):
+        done = subprocess.run(
+            [PROGRAMS / "earmark-train", *map(str, arguments)],
+            env=os.environ | {"PYTHONPATH": str(tmp_path / "blocked")},
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    return run

@@ -1,123 +1,90 @@
-"""Puts exported networks, a cohort and a calibration together as a bundle."""
+"""Gives a model for any microphone its cohort and its calibration."""
 
-import io
-import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from app.audio.front_end import FrontEnd
-from app.biometrics.bundle import BUILT_IN, Bundle, Files, self_test
-from app.biometrics.modalities.voice import Voice
-from app.biometrics.network import Network
-from app.biometrics.spec import (
-    COHORT_FILE,
-    DETECTOR_FILE,
-    ENCODER_FILE,
-    SPEC_FILE,
-    Source,
-    Spec,
-    Use,
-    checksum,
-)
-from app.biometrics.speech import SpeechDetector
-from app.biometrics.verifiers import Cosine
+from app.audio.units import Floats
+from app.biometrics.bundle import BUILT_IN, Bundle
+from app.biometrics.matcher import Matcher
+from app.biometrics.scorer import Scorer
+from app.biometrics.spec import DETECTOR_FILE, DIGITS_FILE
+from app.biometrics.verifiers import BcSvmSettings, VerifierSettings, verifier_for
 from app.errors import EarmarkError
 from app.manifest import Row
 from training.calibration.fit import calibrate
-from training.calibration.one_person import one_person_score
+from training.calibration.genuine import Honest
+from training.calibration.listening import disguised, in_each_scene, people_in
+from training.calibration.trials import Cell, Listened, compare, impostors
 from training.cohort import build_cohort
 from training.data.clips import RATE
 from training.data.splits import by_corpus
+from training.draft import Draft, sources
+
+PLAIN_SVM: dict[str, Any] = {"ratio": 0.2, "mixed": 100, "gamma": 1}
 
 
-@dataclass(frozen=True)
-class Detector:
-    front_end: FrontEnd
-    graph: bytes
-    credits: list[Source]
-
-
-def built_in_detector() -> Detector:
+def with_built_in_listeners(draft: Draft) -> Draft:
+    """Give a model the speech detector, and a voice model the digit reader, if it lacks them."""
+    wanted = {DETECTOR_FILE, DIGITS_FILE} if draft.modality == "voice" else {DETECTOR_FILE}
+    if not (lacking := wanted - draft.files.keys()):
+        return draft
     bundle = Bundle.read(BUILT_IN / "voice")
-    learned = [source for source in bundle.spec.sources if source.use in ("training", "noise")]
-    credits = [source.model_copy(update={"use": "detector"}) for source in learned]
-    return Detector(bundle.spec.detector_front_end, bundle.files[DETECTOR_FILE], credits)
+    spec = bundle.spec
+    if DETECTOR_FILE in lacking:
+        learned = [one for one in spec.sources if one.use in ("training", "noise")]
+        credits = [source.model_copy(update={"use": "detector"}) for source in learned]
+        files = {DETECTOR_FILE: bundle.files[DETECTOR_FILE]}
+        draft = draft.adding(files, credits, detector_front_end=spec.detector_front_end)
+    if DIGITS_FILE in lacking:
+        credits = [source for source in spec.sources if source.use == "digits"]
+        draft = draft.adding({DIGITS_FILE: bundle.files[DIGITS_FILE]}, credits, digits=spec.digits)
+    return draft
 
 
-def assemble(
-    *,
-    name: str,
-    encoder: bytes,
-    front_end: FrontEnd,
-    detector: Detector,
-    cohort_rows: Sequence[Row],
-    calibration_rows: Sequence[Row],
-    credits: list[Source],
+def assemble(draft: Draft, cohort_rows: Sequence[Row], calibration_rows: Sequence[Row]) -> Bundle:
+    assert draft.front_end
+    if draft.front_end.rate != RATE:
+        raise EarmarkError(f"The model's front end must take {RATE} Hz.")
+    cohort = build_cohort(draft.build(), cohort_rows)
+    return _calibrated(draft, cohort.settings, cohort.entries, cohort.without, calibration_rows)
+
+
+def recalibrated(bundle: Bundle, rows: Sequence[Row], name: str, svm: bool) -> Bundle:
+    """The same networks. Unless the verifier changes too, existing profiles keep working."""
+    settings = bundle.spec.verifier
+    if svm:
+        settings = BcSvmSettings(centre=settings.centre, nearest=30, **PLAIN_SVM)
+    return _calibrated(
+        Draft.of(bundle, name), settings, bundle.cohort, lambda _: bundle.cohort, rows
+    )
+
+
+def _calibrated(
+    draft: Draft,
+    settings: VerifierSettings,
+    cohort: Floats,
+    cohort_for: Callable[[str], Floats],
+    rows: Sequence[Row],
 ) -> Bundle:
-    if front_end.rate != RATE:
-        raise EarmarkError(f"A voice model's front end must take {RATE} Hz.")
-    gate = SpeechDetector(detector.front_end, Network(detector.graph))
-    modality = Voice(front_end, Network(encoder), gate)
-    cohort = build_cohort(modality, cohort_rows)
-    stored = io.BytesIO()
-    np.save(stored, cohort.entries.astype(np.float16))
-    files = {ENCODER_FILE: encoder, DETECTOR_FILE: detector.graph, COHORT_FILE: stored.getvalue()}
-    spec = Spec(
-        name=name,
-        created=_now(),
-        modality="voice",
-        front_end=front_end,
-        detector_front_end=detector.front_end,
-        verifier=cohort.settings,
-        calibration=calibrate(modality, cohort.verifier_without, calibration_rows),
-        sources=credits + detector.credits + sources(calibration_rows, "calibration"),
-        checksums={file: checksum(content) for file, content in files.items()},
-        self_test=self_test(modality, Cosine(cohort.settings, cohort.entries), cohort.entries)
-        .round(5)
-        .tolist(),
-    )
-    return _with_enrolment_check(_bundle(spec, files), calibration_rows)
-
-
-def recalibrated(bundle: Bundle, rows: Sequence[Row], name: str) -> Bundle:
-    """The same networks, so profiles made with `bundle` keep working."""
-    kept = [source for source in bundle.spec.sources if source.use != "calibration"]
-    refitted = revised(
-        bundle,
-        name=name,
-        created=_now(),
-        calibration=calibrate(bundle.modality, lambda _: bundle.verifier, rows),
-        sources=kept + sources(rows, "calibration"),
-        error_rates=[],
-    )
-    return _with_enrolment_check(refitted, rows)
-
-
-def revised(bundle: Bundle, **changes: Any) -> Bundle:
-    return _bundle(bundle.spec.model_copy(update=changes), bundle.files)
-
-
-def sources(rows: Sequence[Row], use: Use, own: Mapping[str, str] | None = None) -> list[Source]:
-    known = tomllib.loads((Path(__file__).parent / "data" / "credits.toml").read_text("utf-8"))
-    known |= own or {}
-    return [
-        Source(name=corpus, use=use, credit=known.get(corpus, "The maker's own recordings"))
-        for corpus in by_corpus(rows)
-    ]
-
-
-def _with_enrolment_check(bundle: Bundle, rows: Sequence[Row]) -> Bundle:
-    return revised(bundle, one_person_score=one_person_score(bundle, rows))
-
-
-def _bundle(spec: Spec, files: Files) -> Bundle:
-    return Bundle({**files, SPEC_FILE: f"{spec.model_dump_json(indent=1)}\n".encode()})
-
-
-def _now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
+    """`cohort_for` takes a corpus's name, and gives the cohort that its impostors meet."""
+    modality = draft.build()
+    whole = Matcher(modality, verifier_for(settings, cohort))
+    trials: list[Cell] = []
+    heard: list[tuple[str, Listened]] = []
+    for corpus, own in by_corpus(rows).items():
+        people = people_in(own, len(heard))
+        matcher = Matcher(modality, verifier_for(settings, cohort_for(corpus)))
+        for scene, group in in_each_scene(modality, people):
+            # The other scenes must not hide a corpus that is hard just as it was recorded.
+            alone = scene if scene == "clean" else ""
+            trials += (replace(cell, scene=alone) for cell in compare(matcher, corpus, group))
+        as_recorded = [person.by_role(modality) for person in people]
+        # A short sound says little of its maker, so there the microphone is most of a match.
+        if not modality.hears_words:
+            trials += disguised(whole, people, as_recorded)
+        heard += [(corpus, listened) for listened in as_recorded]
+    calibration = calibrate(impostors(trials))
+    honest = [Honest(corpus, Scorer(whole, calibration), listened) for corpus, listened in heard]
+    draft = draft.adding({}, sources(rows, "calibration"))
+    return draft.finished(settings, cohort, calibration, honest)

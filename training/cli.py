@@ -1,4 +1,4 @@
-"""`earmark-train`. Only `fit` and `campplus` need PyTorch."""
+"""`earmark-train`. Only training a network, and `campplus`, need PyTorch."""
 
 import re
 import sys
@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.audio.stereo import Channel
 from app.biometrics.calibration import DEFAULT_FMR, threshold_for
-from app.biometrics.spec import NAME_PATTERN
+from app.biometrics.spec import NAME_PATTERN, SENSOR_FILE
 from app.errors import EarmarkError
-from app.manifest import read_corpora
+from app.manifest import Row
+from training.data.corpora import read_corpora
 from training.data.splits import by_corpus, in_split
 from training.progress import console
 
@@ -30,7 +32,7 @@ Data = Annotated[
     typer.Option(help="A manifest, its folder, or a person/[session/]clip tree. May repeat."),
 ]
 BundleName = Annotated[
-    str, typer.Argument(metavar="BUNDLE", help="A bundle's folder, or `voice` for the built-in.")
+    str, typer.Argument(metavar="BUNDLE", help="A bundle's folder, or a built-in one's name.")
 ]
 BundleOut = Annotated[Path, typer.Option(help="The folder to write the bundle to.")]
 
@@ -41,6 +43,16 @@ def _name(name: str | None) -> str | None:
     return name
 
 
+SensorName = Annotated[
+    str | None,
+    typer.Option(
+        help="For breath and ear. It supersedes a bundle of this sensor.",
+        show_default="the first --data's name",
+        callback=_name,
+    ),
+]
+
+
 @cli.command()
 def fit(
     recipe: Annotated[str, typer.Argument(help="A TOML file, or a packaged recipe's name.")],
@@ -48,6 +60,10 @@ def fit(
     out: BundleOut,
     noise: Annotated[
         list[Path] | None, typer.Option(help="Sounds with no speech, laid out like --data.")
+    ] = None,
+    words: Annotated[
+        list[Path] | None,
+        typer.Option(help="Manifests with a `text` column, to learn digits from."),
     ] = None,
     teacher: Annotated[
         Path | None, typer.Option(help="Resemblyzer's pretrained.pt.", exists=True, dir_okay=False)
@@ -60,16 +76,31 @@ def fit(
         Path | None,
         typer.Option("--from-checkpoint", help="An earlier run's encoder.pt to go on from."),
     ] = None,
+    sensor: SensorName = None,
 ) -> None:
     """Train, export, calibrate and write a bundle. Run it again to resume."""
-    _require_torch()
-    from training.fit import fit
+    from training.draft import Draft
     from training.recipe import read_recipe
+    from training.sensors.fit import fit_to_sensor
+
+    settings, rows = read_recipe(recipe), read_corpora(data)
+    if settings.schedule is None:
+        draft = Draft(settings.name, settings.modality, sensor=_sensor(sensor, rows))
+        _write(fit_to_sensor(draft, _on_sensor(sensor, rows), settings.search), out)
+        return
+    _require_torch()
+    from training.fit import Inputs, fit
 
     work = work or out.resolve().with_name(f"{out.resolve().name}.work")
-    if bundle := fit(
-        read_recipe(recipe), read_corpora(data), read_corpora(noise or []), teacher, work, start
-    ):
+    inputs = Inputs(
+        rows,
+        _sensor(sensor, rows),
+        read_corpora(noise or []),
+        read_corpora(words or []),
+        teacher,
+        start,
+    )
+    if bundle := fit(settings, inputs, work):
         _write(bundle, out)
 
 
@@ -81,13 +112,24 @@ def calibrate(
     name: Annotated[
         str | None, typer.Option(help="A new name for the bundle.", callback=_name)
     ] = None,
+    sensor: SensorName = None,
+    bc_svm: Annotated[
+        bool, typer.Option("--bc-svm", help="For voice or non-verbal: use that verifier.")
+    ] = False,
 ) -> None:
-    """Fit a bundle's thresholds to your recordings. Profiles made with it keep working."""
+    """Fit a bundle's thresholds to your recordings. For breath and ear, fit it to your sensor."""
     from training.assemble import recalibrated
+    from training.draft import Draft
+    from training.recipe import Search
+    from training.sensors.fit import fit_to_sensor
 
-    original = _read(bundle)
-    rows = in_split(read_corpora(data), "calibration")
-    _write(recalibrated(original, rows, name or original.spec.name), out)
+    original, rows = _read(bundle), read_corpora(data)
+    name = name or original.spec.name
+    if SENSOR_FILE in original.files:
+        draft = Draft.of(original, name).adding({}, sensor=_sensor(sensor, rows))
+        _write(fit_to_sensor(draft, _on_sensor(sensor, rows), Search()), out)
+    else:
+        _write(recalibrated(original, in_split(rows, "calibration"), name, bc_svm), out)
 
 
 @cli.command()
@@ -97,18 +139,33 @@ def evaluate(
     out: Annotated[Path, typer.Option(help="For report.json and report.html.")] = Path("report"),
     split: Annotated[str, typer.Option(help="Whom to measure, where data has splits.")] = "test",
     record: Annotated[bool, typer.Option(help="Write the error rates into the bundle.")] = False,
+    probe_seconds: Annotated[
+        float | None, typer.Option(help="Cut each probe into pieces this long.", min=0.1)
+    ] = None,
+    join: Annotated[int, typer.Option(help="Send this many probes as one.", min=1)] = 1,
+    least: Annotated[bool, typer.Option(help="Enrol with no more than is needed.")] = False,
+    channel: Annotated[Channel | None, typer.Option(help="Use one side, or one ear.")] = None,
 ) -> None:
     """Measure error rates, with the code that serves."""
-    from training.assemble import revised
+    from training.draft import revised
     from training.evaluation.report import print_report, write_report
     from training.evaluation.results import Evaluation, headline_rates, summarise
-    from training.evaluation.trials import run_trials
+    from training.evaluation.trials import Plan, run_trials
 
-    if record and split != "test":
-        raise EarmarkError("A bundle records only rates that were measured on test people.")
+    if record and (split != "test" or join > 1):
+        raise EarmarkError("A bundle records only the rates of test people's single probes.")
     model = _read(bundle)
     corpora = by_corpus(in_split(read_corpora(data), split))
-    trials = [run_trials(model, rows) for rows in corpora.values()]
+    learned = {source.name for source in model.spec.sources}
+    if known := [name for name, rows in corpora.items() if name in learned and not rows[0].split]:
+        warning = (
+            f"The bundle was fitted to a corpus called {known[0]}, so these rates may flatter it."
+        )
+        if record:
+            raise EarmarkError(f"{warning} Record rates from other people.")
+        console.print(warning)
+    plan = Plan(probe_seconds, join, least, channel)
+    trials = [run_trials(model, rows, plan=plan) for rows in corpora.values()]
     results = [summarise(own) for own in trials]
     if record:
         model = revised(model, error_rates=headline_rates(results))
@@ -149,7 +206,7 @@ def campplus(
     """Remake the weightless, calibrated kit that `earmark models pull campplus` fills."""
     _require_torch()
     from training import foreign
-    from training.assemble import revised
+    from training.draft import revised
     from training.evaluation.results import headline_rates, summarise
     from training.evaluation.trials import run_trials
 
@@ -169,7 +226,30 @@ def _require_torch() -> None:
 def _folder(name: str) -> Path:
     from app.biometrics.bundle import BUILT_IN
 
-    return BUILT_IN / name if (BUILT_IN / name).is_dir() and not Path(name).exists() else Path(name)
+    # `breath` is enough for `breath-nose`, where any of them would do.
+    built_in = sorted(spec.parent for spec in BUILT_IN.glob("*/bundle.json"))
+    named = [folder for folder in built_in if name in (folder.name, folder.name.partition("-")[0])]
+    return named[0] if named and not (Path(name) / "bundle.json").exists() else Path(name)
+
+
+def _sensor(name: str | None, rows: list[Row]) -> str:
+    return name or re.sub(r"[^A-Za-z0-9._]+", "-", rows[0].corpus).strip("._-")[:64] or "own"
+
+
+def _on_sensor(name: str | None, rows: list[Row]) -> list[Row]:
+    corpora = by_corpus(rows)
+    chosen = [
+        own
+        for corpus, own in corpora.items()
+        if len(corpora) == 1 or f"-{corpus}".endswith(f"-{name}")
+    ]
+    if len(chosen) != 1:
+        raise EarmarkError(
+            f"A bundle is for one sensor. Pick one with --sensor: {', '.join(corpora)}."
+        )
+    if not (untested := [row for row in chosen[0] if row.split != "test"]):
+        raise EarmarkError("Everyone is marked `test`, and a bundle is never fitted to those.")
+    return untested
 
 
 def _read(name: str) -> "Bundle":
@@ -185,6 +265,8 @@ def _write(bundle: "Bundle", out: Path) -> None:
         f"Wrote {bundle.label} to {out}. Calibrated on {calibration.people} people: measured to a "
         f"score of {calibration.measured:.1f}, and trusted to {calibration.trusted:.1f}."
     )
+    if SENSOR_FILE in bundle.files:
+        console.print(f"It supersedes any bundle for a sensor called {bundle.spec.sensor}.")
     if calibration.trusted < threshold_for(DEFAULT_FMR):
         console.print("That is short of the default threshold of 3. Calibrate on more people.")
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.audio.units import Floats
-from app.biometrics.modalities.protocol import Modality
-from app.biometrics.profile import Embedding, unit
+from app.biometrics.modalities.protocol import Heard, Modality
+from app.biometrics.profile import unit
 from app.biometrics.verifiers import Cosine, CosineSettings
 from app.errors import EarmarkError
 from app.manifest import Row
@@ -30,10 +30,10 @@ class Cohort:
     entries: Floats
     corpora: list[str]
 
-    def verifier_without(self, corpus: str) -> Cosine:
-        """How recordings like that corpus's are scored where the cohort has nothing like them."""
+    def without(self, corpus: str) -> Floats:
+        """What recordings like that corpus's meet where the cohort has nothing like them."""
         others = self.entries[np.array(self.corpora) != corpus]
-        return Cosine(self.settings, others if len(others) >= _NEAREST else self.entries)
+        return others if len(others) >= _NEAREST else self.entries
 
 
 def build_cohort(modality: Modality, rows: Sequence[Row]) -> Cohort:
@@ -45,10 +45,12 @@ def build_cohort(modality: Modality, rows: Sequence[Row]) -> Cohort:
         list(simulated_scenes(0, one_far_room=False).items()), "Building the cohort"
     ):
         for row, clip in zip(chosen, clips, strict=True):
-            if isinstance(probe := modality.probe([scene(clip)[None]]), Embedding):
-                groups[row.corpus, name].append((row.who, probe.vector))
+            if isinstance(probe := modality.probe([scene(clip)[None]]), Heard):
+                groups[row.corpus, name].append((row.who, probe.embedding.vector))
     if all(len(dict(heard)) < PEOPLE_PER_ENTRY for heard in groups.values()):
-        raise EarmarkError(f"A cohort needs clear speech from {PEOPLE_PER_ENTRY} `train` people.")
+        raise EarmarkError(
+            f"A cohort needs clear recordings from {PEOPLE_PER_ENTRY} `train` people."
+        )
 
     vectors = np.stack([vector for heard in groups.values() for _, vector in heard])
     centre = vectors.mean(axis=0)

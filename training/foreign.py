@@ -14,8 +14,11 @@ from app.biometrics.network import Network
 from app.biometrics.spec import ENCODER_FILE, Source, checksum
 from app.errors import EarmarkError
 from app.manifest import Row
-from training.assemble import assemble, built_in_detector, sources
-from training.data.splits import hold_out, in_split, with_splits
+from training.assemble import assemble, with_built_in_listeners
+from training.data.clips import RATE, read_mono
+from training.data.scenes import clean, simulated_scenes
+from training.data.splits import by_corpus, hold_out, in_split, with_splits
+from training.draft import Draft, sources
 from training.front_ends import KALDI_3D_SPEAKER
 
 _CAMPPLUS_SHA256 = "92f29b94e6948786a26778c9e302525d185bb08c8b9f5252ed98776902840199"
@@ -26,6 +29,7 @@ _CAMPPLUS_URL = (
 _CAMPPLUS_CREDIT = "CAM++ for Chinese and English, by 3D-Speaker (Alibaba), Apache-2.0"
 # Kept out of the cohort, like the built-in model's, so that settings can be chosen on them.
 _HELD_OUT = 12
+_EXAMPLES_PER_CORPUS = 12
 
 
 def imported(
@@ -35,24 +39,22 @@ def imported(
     _check_graph(graph, front_end)
     rows = with_splits(rows)
     cohort_rows, _ = hold_out(in_split(rows, "train"), _HELD_OUT)
-    return assemble(
-        name=name,
-        encoder=graph,
-        front_end=front_end,
-        detector=built_in_detector(),
-        cohort_rows=cohort_rows,
-        calibration_rows=in_split(rows, "calibration"),
-        credits=[Source(name=name, use="encoder", credit=credit), *sources(cohort_rows, "cohort")],
-    )
+    credits = [Source(name=name, use="encoder", credit=credit), *sources(cohort_rows, "cohort")]
+    draft = Draft(name, "voice", {ENCODER_FILE: graph}, credits, front_end=front_end)
+    return assemble(with_built_in_listeners(draft), cohort_rows, in_split(rows, "calibration"))
 
 
 def campplus(checkpoint: bytes, rows: Sequence[Row]) -> Bundle:
-    from training.export import export
     from training.networks.campplus import from_checkpoint
+    from training.networks.campplus_int8 import quantised
 
     if checksum(checkpoint) != _CAMPPLUS_SHA256:
         raise EarmarkError(f"That is not the checkpoint at {_CAMPPLUS_URL}.")
-    graph = export(from_checkpoint(checkpoint), KALDI_3D_SPEAKER.bands, fuse=False)
+    rng, scenes = np.random.default_rng(0), [clean] * 4 + list(simulated_scenes(0).values())
+    corpora = list(by_corpus(in_split(rows, "train")).values()) * _EXAMPLES_PER_CORPUS
+    clips = [read_mono(own[rng.integers(len(own))].path)[: 3 * RATE] for own in corpora]
+    examples = [KALDI_3D_SPEAKER(scenes[rng.integers(len(scenes))](clip)) for clip in clips]
+    graph = quantised(from_checkpoint(checkpoint), examples)
     return imported("campplus", graph, KALDI_3D_SPEAKER, rows, _CAMPPLUS_CREDIT)
 
 
@@ -81,8 +83,8 @@ def write_campplus_kit(bundle: Bundle, checkpoint: bytes, folder: Path) -> None:
 
 def _check_graph(graph: bytes, front_end: FrontEnd) -> None:
     rng = np.random.default_rng(0)
-    features = [rng.standard_normal((n, front_end.bands), np.float32) for n in (48, 301)]
-    wanted = f"take (1, frames, {front_end.bands}) for any number of frames, and give (1, size)"
+    features = [rng.standard_normal((n, front_end.size), np.float32) for n in (48, 301)]
+    wanted = f"take (1, frames, {front_end.size}) for any number of frames, and give (1, size)"
     try:
         short, long = map(Network(graph), features)
     except Exception as error:  # ONNX Runtime's errors share no narrower base

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from app.errors import EarmarkError
@@ -128,12 +128,12 @@ def train(
     task.cpu().eval()
 
 
-def start_from(task: Task, checkpoint: Path) -> None:
-    """Take the weights of an earlier run of the same network on the same people."""
+def start_from(checkpoint: Path, take: Callable[[dict[str, Tensor]], None]) -> None:
+    """Hand `take` the weights of an earlier run."""
     try:
-        task.load_state_dict(torch.load(checkpoint, map_location="cpu", weights_only=True)["task"])
+        take(torch.load(checkpoint, map_location="cpu", weights_only=True)["task"])
     except (RuntimeError, KeyError, UnpicklingError) as error:
-        raise EarmarkError(f"{checkpoint} is not a checkpoint of this network and data.") from error
+        raise EarmarkError(f"{checkpoint} is not a checkpoint of this network.") from error
 
 
 def _optimisers(task: Task, schedule: Schedule) -> list[torch.optim.Optimizer]:

@@ -6,7 +6,7 @@ from torch import nn
 
 from training.data.augment import Augmenter
 from training.data.clips import RATE, Recordings
-from training.objectives.speaker import SpeakerEncoder
+from training.networks.encoder import Encoder
 from training.progress import track
 from training.recipe import Recipe
 
@@ -19,7 +19,7 @@ _SOFTNESS = 2
 
 @torch.no_grad()
 def projected(
-    encoder: SpeakerEncoder, recipe: Recipe, speech: Recordings, augmenter: Augmenter
+    encoder: Encoder, recipe: Recipe, speech: Recordings, augmenter: Augmenter
 ) -> nn.Module:
     """Centre the heads' joined outputs, and even out the directions in which they vary.
 
@@ -27,9 +27,10 @@ def projected(
     """
     rng = np.random.default_rng(recipe.seed)
     people = [speech.draw_person(rng) for _ in range(min(_MOST_CLIPS, 32 * len(speech.people)))]
-    batches = []
+    assert recipe.schedule
+    length, batches = round(recipe.schedule.seconds * RATE), []
     for start in track(range(0, len(people), _BATCH), "Fitting the projection"):
-        clips = [speech.sample(one, 5 * RATE // 2, rng) for one in people[start : start + _BATCH]]
+        clips = [speech.sample(one, length, rng) for one in people[start : start + _BATCH]]
         clips[::2] = [augmenter(clip, rng) for clip in clips[::2]]
         batches.append(encoder(torch.from_numpy(recipe.front_end(np.stack(clips)))).numpy())
     outputs = np.concatenate(batches)

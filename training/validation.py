@@ -18,7 +18,7 @@ _PIECES_PER_TEMPLATE = 4
 def held_out_eer(held_out: Recordings, embed: Callable[[Floats], Floats]) -> str:
     """`embed` takes a batch of pieces. Probes come from other sessions where there are any."""
     corpora = defaultdict(list)
-    for person, (who, sessions) in enumerate(zip(held_out.people, held_out.sessions, strict=True)):
+    for person, (who, sessions) in enumerate(zip(held_out.people, held_out.stretches, strict=True)):
         for samples in (samples for samples in sessions if len(samples) >= 2 * _PIECE):
             count = min(_PIECES_PER_SESSION, len(samples) // _PIECE)
             starts = np.linspace(0, len(samples) - _PIECE, count).astype(int)

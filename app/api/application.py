@@ -17,14 +17,15 @@ from starlette.middleware.cors import CORSMiddleware
 from app.api.guard import Worker
 from app.api.middleware import Observe
 from app.api.problems import ProblemReply, reply_for
-from app.api.routes import admin, operations, recognition, subjects, tokens
+from app.api.routes import admin, challenges, operations, recognition, subjects, tokens, watchlist
 from app.flows.purge import purge
 from app.flows.service import Service
 
 log = structlog.get_logger()
 _PURGE_SECONDS = 60
 _DESCRIPTION = """
-Recognises people by voice. Press **Authorize** and paste a key; then enrol a subject, and verify.
+Recognises people by voice, non-verbal sounds, breath or the echo of the ear. Press **Authorize**
+and paste a key; then enrol a subject, and verify.
 
 A `score` is -log10 of the chance that an impostor scores as high, so the default threshold of 3
 means 1 in 1,000. Errors are RFC 9457 problems with a stable `code`.
@@ -53,14 +54,15 @@ def create_app(service: Service) -> FastAPI:
         # Its spans and logs would carry paths and fields, which name subjects.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for routes in (recognition, tokens, subjects, admin, operations):
+    for routes in (recognition, challenges, tokens, subjects, watchlist, admin, operations):
         app.include_router(routes.router)
+    app.include_router(challenges.public)
     app.add_middleware(Observe)
     if origins := service.settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=origins,
-            allow_methods=["POST"],
+            allow_methods=["GET", "POST"],
             allow_headers=["Authorization", "Idempotency-Key", "X-Request-Id"],
             expose_headers=["Retry-After", "X-Request-Id"],
         )

@@ -13,8 +13,10 @@ from starlette.types import Message
 
 from app.api.limits import Bodies, Pool, RateLimit
 from app.api.problems import documented
+from app.api.upload import Upload
 from app.errors import Code, Problem
 from app.flows import access, tokens
+from app.flows.requests import ClipRequest
 from app.flows.service import Caller, Role, Service
 from app.settings import MAX_BODY_BYTES
 
@@ -79,6 +81,16 @@ class Call:
     def __call__(self, flow: Callable[..., T], *arguments: object) -> Awaitable[T]:
         """Run a flow off the event loop."""
         return self.worker.queries.run(partial(flow, self.worker.service, self.caller, *arguments))
+
+    def with_clips(
+        self, form: type[ClipRequest], flow: Callable[..., T], *arguments: object
+    ) -> Awaitable[T]:
+        """Read the multipart form and run a flow on it, in one hop to the inference threads."""
+        upload = Upload(self.request.headers.get("content-type", ""), self.request.state.chunks)
+        fixed = self.caller.token.grant.model_dump() if self.caller.token else None
+        return self.worker.inference.run(
+            lambda: flow(self.worker.service, self.caller, upload.parse(form, fixed), *arguments)
+        )
 
 
 class Permit(HTTPBearer):

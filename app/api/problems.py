@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from app.errors import Code, Problem, describe
+from app.flows.results import Screening
 from app.flows.start import STORE_FAULTS
 
 MEDIA_TYPE = "application/problem+json"
@@ -28,6 +29,7 @@ class ProblemReply(BaseModel):
     id: str | None = Field(None, description="Of a refused enrolment's audit entry.")
     at: datetime | None = None
     repeated: bool | None = None
+    watchlist: Screening | None = None
 
 
 def problem_reply(

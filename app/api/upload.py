@@ -14,6 +14,15 @@ from app.errors import Code, Problem, describe
 from app.settings import MAX_CLIPS
 
 Form = TypeVar("Form", bound=BaseModel)
+CLIP_PROBLEMS = (
+    Code.TOO_MANY_CLIPS,
+    Code.AUDIO_TOO_LONG,
+    Code.UNSUPPORTED_MEDIA_TYPE,
+    Code.UNSUPPORTED_AUDIO,
+    Code.CHANNEL_REQUIRED,
+    Code.MODALITY_UNAVAILABLE,
+    Code.UNKNOWN_SENSOR,
+)
 _MAX_PARTS = 1_100
 _MAX_FIELD_BYTES = 4_096
 
@@ -26,12 +35,13 @@ class Upload:
     def parse(self, form: type[Form], fixed: Mapping[str, object] | None = None) -> Form:
         """`fixed` holds a token's fields, which a request may repeat but not change."""
         fields: dict[str, Any] = {}
+        by_name = {one.alias or name: one for name, one in form.model_fields.items()}
         for name, values in self._parts().items():
-            declared = form.model_fields.get(name)
+            declared = by_name.get(name)
             if declared is None:
-                known = ", ".join(form.model_fields)
+                known = ", ".join(by_name)
                 raise Problem(Code.INVALID_REQUEST, f"There is no field {name!r}. Use {known}.")
-            if name == "audio":
+            if _holds_clips(name):
                 fields[name] = values
             elif values == [b""]:  # what a form sends for a box that was left blank
                 continue
@@ -88,6 +98,7 @@ class _Parts:
     pieces: list[bytes] = field(default_factory=list)
     name: str = ""
     count: int = 0
+    clips: int = 0
     complete: bool = False
 
     def end_header(self) -> None:
@@ -99,14 +110,19 @@ class _Parts:
 
     def end_part(self) -> None:
         self.by_name.setdefault(self.name, []).append(b"".join(self.pieces))
+        self.clips += _holds_clips(self.name)
         self.name, self.pieces, self.count = "", [], self.count + 1
-        if len(self.by_name.get("audio", ())) > MAX_CLIPS:
+        if self.clips > MAX_CLIPS:
             raise Problem(Code.TOO_MANY_CLIPS, f"A request may hold {MAX_CLIPS} clips.")
         if self.count > _MAX_PARTS:
             raise Problem(Code.TOO_LARGE, f"A request may hold {_MAX_PARTS:,} parts.")
 
     def end(self) -> None:
         self.complete = True
+
+
+def _holds_clips(name: str) -> bool:
+    return name.partition(".")[0] == "audio"
 
 
 def _text(name: str, value: bytes) -> str:
@@ -134,7 +150,7 @@ def form_schema(form: type[BaseModel]) -> dict[str, Any]:
     encoding = {
         name: {"style": "form", "explode": True}
         for name, one in form.model_fields.items()
-        if name != "audio" and get_origin(one.annotation) is list
+        if not _holds_clips(one.alias or name) and get_origin(one.annotation) is list
     }
     body = {
         "required": True,

@@ -27,13 +27,15 @@ _OPTIONS = {
 }
 
 
-def decode(data: bytes, rate: int, limit: Seconds = MAX_SECONDS) -> Floats:
+def decode(
+    data: bytes, rate: int, limit: Seconds = MAX_SECONDS, lowest_rate: int = MIN_RATE
+) -> Floats:
     """Return one or two channels at `rate`, shaped (channels, samples)."""
     if not data:
         raise Problem(Code.UNSUPPORTED_AUDIO, "The file is empty.")
     try:
         with av.open(io.BytesIO(data), "r", options=_OPTIONS, metadata_errors="ignore") as file:
-            blocks = list(_resampled(_frames(file, limit), rate))
+            blocks = list(_resampled(_frames(file, limit, lowest_rate), rate))
     except (av.FFmpegError, ValueError, OSError) as error:
         raise Problem(
             Code.UNSUPPORTED_AUDIO, f"The file is damaged, or is not {FORMATS} audio."
@@ -41,20 +43,20 @@ def decode(data: bytes, rate: int, limit: Seconds = MAX_SECONDS) -> Floats:
     return np.concatenate(blocks, axis=1) if blocks else np.zeros((1, 0), np.float32)
 
 
-def decode_all(clips: Sequence[bytes], rate: int) -> list[Floats]:
+def decode_all(clips: Sequence[bytes], rate: int, lowest_rate: int = MIN_RATE) -> list[Floats]:
     """Decode the clips of one request, which share one limit on length."""
     decoded = []
     left = MAX_SECONDS
     for number, data in enumerate(clips, 1):
         try:
-            decoded.append(decode(data, rate, left))
+            decoded.append(decode(data, rate, left, lowest_rate))
         except Problem as problem:
             raise Problem(problem.code, f"Clip {number}: {problem.detail}") from problem
         left -= decoded[-1].shape[1] / rate
     return decoded
 
 
-def _frames(file: InputContainer, limit: Seconds) -> Iterator[av.AudioFrame]:
+def _frames(file: InputContainer, limit: Seconds, lowest_rate: int) -> Iterator[av.AudioFrame]:
     if not file.streams.audio:
         raise Problem(Code.UNSUPPORTED_AUDIO, "The file has no audio track.")
     stream = file.streams.audio[0]
@@ -70,7 +72,7 @@ def _frames(file: InputContainer, limit: Seconds) -> Iterator[av.AudioFrame]:
             # packets with which AMR marks a pause.
             frames, skipped = [], True
         for frame in frames:
-            _check_shape(frame)
+            _check_shape(frame, lowest_rate)
             decoded = True
             yield frame
         seconds += max(sum(frame.samples / frame.sample_rate for frame in frames), _LEAST_PACKET)
@@ -82,11 +84,11 @@ def _frames(file: InputContainer, limit: Seconds) -> Iterator[av.AudioFrame]:
         raise Problem(Code.UNSUPPORTED_AUDIO, "None of the file's audio can be decoded.")
 
 
-def _check_shape(frame: av.AudioFrame) -> None:
-    if not MIN_RATE <= frame.sample_rate <= MAX_RATE:
+def _check_shape(frame: av.AudioFrame, lowest_rate: int) -> None:
+    if not lowest_rate <= frame.sample_rate <= MAX_RATE:
         raise Problem(
             Code.UNSUPPORTED_AUDIO,
-            f"The sample rate is {frame.sample_rate} Hz; send {MIN_RATE} to {MAX_RATE} Hz.",
+            f"The sample rate is {frame.sample_rate} Hz; send {lowest_rate} to {MAX_RATE} Hz.",
         )
     if frame.layout.nb_channels > 2:
         raise Problem(

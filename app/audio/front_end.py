@@ -28,6 +28,7 @@ class FrontEnd(BaseModel):
     level: Decibels | None = Field(-26, description="The RMS that a clip is brought to, in dBFS.")
     pre_emphasis: float = Field(0, description="Kaldi's, after each frame's mean is removed.")
     log_floor: float | None = Field(1e-5, gt=0, description="None leaves the powers linear.")
+    cepstra: int | None = Field(None, gt=0, description="How many MFCCs replace the bands.")
     subtract_mean: bool = False
 
     @model_validator(mode="after")
@@ -51,9 +52,16 @@ class FrontEnd(BaseModel):
         features: Floats = (np.square(spectrum.real) + np.square(spectrum.imag)) @ _filters(self)
         if self.log_floor is not None:
             features = np.log(np.maximum(features, self.log_floor))
+        if self.cepstra:
+            features = scipy.fft.dct(features, norm="ortho")[..., : self.cepstra]
         if self.subtract_mean:
             features -= features.mean(axis=-2, keepdims=True)
         return features
+
+    @property
+    def size(self) -> int:
+        """How many features a frame has."""
+        return min(self.cepstra or self.bands, self.bands)
 
     def centres(self) -> Doubles:
         """Each band's centre frequency."""

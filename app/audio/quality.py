@@ -3,9 +3,12 @@
 from enum import StrEnum
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from app.audio.front_end import FrontEnd
 from app.audio.units import Decibels, Doubles, Floats, Mask
 
+CLEAN: Decibels = 60
 _SILENT_DEVIATION = 10 ** (-85 / 20)
 
 
@@ -17,19 +20,18 @@ class Retry(StrEnum):
     TOO_NOISY = "too_noisy"
     CLIPPED = "clipped"
     WRONG_SOUND = "wrong_sound"
+    MOVED = "moved"
     INVALID_SAMPLES = "invalid_samples"
 
-    @property
-    def advice(self) -> str:
-        return _ADVICE[self]
 
-
-_ADVICE = {
+# Each modality rewords those that don't suit it.
+ADVICE = {
     Retry.TOO_SHORT: "That was too short. Record again, for a few seconds.",
     Retry.NO_SIGNAL: "Nothing was heard. Check that the microphone is on, and record again.",
     Retry.TOO_NOISY: "There was too much noise. Move somewhere quieter, and record again.",
     Retry.CLIPPED: "That was too loud. Hold the microphone further away, and record again.",
-    Retry.WRONG_SOUND: "No speech was heard. Record again, speaking in your normal voice.",
+    Retry.WRONG_SOUND: "That was not the sound that is needed. Record again.",
+    Retry.MOVED: "The earphone moved. Keep still, and try again.",
     Retry.INVALID_SAMPLES: "The recording is damaged. Record again.",
 }
 
@@ -46,10 +48,32 @@ def basic_fault(channels: Floats) -> Retry | None:
     return None
 
 
-def is_clipped(samples: Floats) -> bool:
+def is_clipped(samples: Floats, share: float = 0.15) -> bool:
     """Codecs and resampling ripple a flat top, so this counts what is near the peak."""
     magnitudes = np.abs(samples - samples.mean())
-    return bool(np.count_nonzero(magnitudes > 0.75 * magnitudes.max()) > 0.15 * len(samples))
+    return bool(np.count_nonzero(magnitudes > 0.75 * magnitudes.max()) > share * len(samples))
+
+
+def loud_steps(samples: Floats, step: int, margin: int) -> Mask:
+    """Which steps of a clean recording hold its sound, widened by `margin` steps."""
+    steps = samples[: len(samples) // step * step].reshape(-1, step)
+    levels = 10 * np.log10(steps.var(axis=1) + 1e-12)
+    floor, peak = np.percentile(levels, [5, 97])
+    loud = levels > np.clip(floor + 8, peak - 32, peak - 12)
+    return np.asarray(maximum_filter1d(loud, 2 * margin + 1), bool)
+
+
+def swell(samples: Floats, rate: int) -> Decibels:
+    """How much the level rises and falls in any range of frequencies, beyond mere roughness.
+
+    It is near 0 for steady noise or hum of any colour and loudness.
+    """
+    powers = np.exp(FrontEnd(rate=rate, hop=200, bands=64, log_floor=1e-7)(samples))
+    eighths = (powers / powers.mean(axis=0)).reshape(len(powers), 8, -1).mean(axis=2)
+    ranges = np.column_stack([eighths, eighths[:, 1:5].mean(axis=1), eighths[:, 4:].mean(axis=1)])
+    roughness = np.square(np.diff(10 * np.log10(ranges), axis=0)).mean(axis=0)
+    smooth = 10 * np.log10(uniform_filter1d(ranges, 4, axis=0)[2:-1].clip(1e-9))
+    return float(np.sqrt(max((smooth.var(axis=0) - roughness / 4).max(), 0)))
 
 
 def signal_to_noise(log_mel: Floats, centres: Doubles, active: Mask) -> Decibels:

@@ -12,6 +12,11 @@ class Channel(StrEnum):
     RIGHT = "right"
 
 
+def is_mono(channels: Floats) -> bool:
+    """Recorders often write one microphone to both channels."""
+    return len(channels) == 1 or bool((channels[0] - channels[1]).std() <= channels[0].std() / 1000)
+
+
 def sources(channels: Floats, rate: int, channel: Channel | None) -> list[Floats]:
     """One side where both carry the same sound, and both where they carry different ones.
 

@@ -2,7 +2,6 @@
 
 import io
 import json
-from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -10,30 +9,20 @@ import numpy as np
 from pydantic import ValidationError
 
 from app.audio.units import Doubles, Floats
-from app.biometrics.calibration import conditions
-from app.biometrics.modalities.protocol import Modality
-from app.biometrics.modalities.voice import Voice
-from app.biometrics.network import Network
-from app.biometrics.profile import Embedding, vectors_of
-from app.biometrics.spec import COHORT_FILE, DETECTOR_FILE, ENCODER_FILE, SPEC_FILE, Spec, checksum
-from app.biometrics.speech import SpeechDetector
-from app.biometrics.verifiers import Cosine
+from app.biometrics.calibration import CONDITIONS
+from app.biometrics.matcher import Matcher
+from app.biometrics.modalities.table import MODALITIES, Files
+from app.biometrics.profile import Machine, unit
+from app.biometrics.scorer import Scorer
+from app.biometrics.spec import COHORT_FILE, SPEC_FILE, Spec, checksum
+from app.biometrics.verifiers import verifier_for
 from app.errors import EarmarkError, describe
 
 BUILT_IN = Path(__file__).parent.parent / "bundles"
-Files = Mapping[str, bytes]
 _SELF_TEST_TOLERANCE = 0.05
 
 
-def _voice(spec: Spec, files: Files) -> Modality:
-    detector = SpeechDetector(spec.detector_front_end, Network(files[DETECTOR_FILE]))
-    return Voice(spec.front_end, Network(files[ENCODER_FILE]), detector)
-
-
-_MODALITIES: dict[str, Callable[[Spec, Files], Modality]] = {"voice": _voice}
-
-
-class Bundle:
+class Bundle(Scorer):
     def __init__(self, files: Files) -> None:
         """Raises `EarmarkError` unless the files pass their checksums and the self-test."""
         self.files = files
@@ -43,14 +32,17 @@ class Bundle:
         for name, expected in spec.checksums.items():
             if checksum(files[name]) != expected:
                 raise EarmarkError(f"{name} fails its checksum. Copy the bundle again.")
-        if spec.modality not in _MODALITIES:
+        if spec.modality not in MODALITIES:
             raise EarmarkError(f"This version has no modality called {spec.modality}.")
         try:
-            self.modality = _MODALITIES[spec.modality](spec, files)
-            cohort = np.load(io.BytesIO(files[COHORT_FILE]), allow_pickle=False)
-            self.verifier = Cosine(spec.verifier, cohort)
-            self.score(*[Embedding(vector=cohort[0], seconds=1, snr=0, treble=0)] * 2)
-            drift = np.linalg.norm(self_test(self.modality, self.verifier, cohort) - spec.self_test)
+            self.modality = MODALITIES[spec.modality](spec, files)
+            self.cohort = np.load(io.BytesIO(files[COHORT_FILE]), allow_pickle=False)
+            verifier = verifier_for(spec.verifier, self.cohort)
+            super().__init__(Matcher(self.modality, verifier), spec.calibration)
+            if not spec.calibration.weights.keys() <= CONDITIONS:
+                raise ValueError("its calibration has an unknown condition")
+            self.space = spec.space
+            drift = np.linalg.norm(self_test(self.matcher, self.cohort) - spec.self_test)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise EarmarkError(f"{spec.name} can't run its self-test: {error!r}") from error
         if not drift <= _SELF_TEST_TOLERANCE:
@@ -75,25 +67,14 @@ class Bundle:
         for name, content in self.files.items():
             (folder / name).write_bytes(content)
 
-    def similarities(self, templates: Sequence[Embedding], probes: Sequence[Embedding]) -> Doubles:
-        return self.verifier(vectors_of(templates), vectors_of(probes))
 
-    def scores(self, templates: Sequence[Embedding], probes: Sequence[Embedding]) -> Doubles:
-        """Shaped (templates, probes)."""
-        terms = conditions(templates, probes)
-        scores = self.spec.calibration.scores(self.similarities(templates, probes), terms)
-        if not np.isfinite(scores).all():
-            raise ArithmeticError("A score is not finite.")
-        return scores
-
-    def score(self, template: Embedding, probe: Embedding) -> float:
-        return float(self.scores([template], [probe])[0, 0])
-
-
-def self_test(modality: Modality, verifier: Cosine, cohort: Floats) -> Doubles:
-    """What the networks make of a fixed signal, and the verifier of a fixed pair."""
-    similarity = verifier(cohort[:1], 2 * cohort[:1] + cohort[-1:])
-    return np.append(modality.self_test(), similarity).astype(np.float64)
+def self_test(matcher: Matcher, cohort: Floats) -> Doubles:
+    """What the modality makes of a fixed signal, and the verifier of a fixed pair."""
+    first, other = cohort[:1].astype(np.float32), cohort[-1:].astype(np.float32)
+    # A machine is written out, since fitting one would import scikit-learn at every start.
+    machine = Machine(support=first[0], weights=[1], bias=0)
+    similarity = matcher.verifier(first, [machine], unit(2 * first + other))
+    return np.append(matcher.modality.self_test(), similarity).astype(np.float64)
 
 
 def bundles_in(folder: Path) -> list[Bundle]:

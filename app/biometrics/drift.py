@@ -7,7 +7,7 @@ from enum import StrEnum
 from itertools import pairwise
 
 from app.biometrics.bundle import Bundle
-from app.biometrics.profile import Embedding, Profile, Successor, distinct, new_to, pooled
+from app.biometrics.profile import Embedding, Profile, Successor, distinct, each_part, new_to
 
 # How far above the threshold an accept must be to teach anything.
 CONFIDENCE = 1.0
@@ -44,13 +44,18 @@ def occasions(embeddings: Sequence[Embedding]) -> int:
 def teaches(
     bundle: Bundle, profile: Profile, probe: Embedding, score: float, threshold: float
 ) -> bool:
-    """A probe must also pass on the enrolment alone, so small steps can't add up to a stranger."""
+    """Each part of the probe must also pass on the enrolment alone.
+
+    So small steps can't add up to a stranger, and one ear can't bring a stranger's other in.
+    """
     if score < threshold + CONFIDENCE:
         return False
-    return not profile.learned or bundle.score(pooled(profile.enrolled), probe) >= threshold
+    enrolment = bundle.matcher.template(profile.enrolled) if profile.learned else profile.template
+    parts = each_part(probe, bundle.modality.parts)
+    return bool(bundle.scores([enrolment], parts).min() >= threshold)
 
 
-def with_learned(profile: Profile, probe: Embedding) -> Profile | None:
+def with_learned(bundle: Bundle, profile: Profile, probe: Embedding) -> Profile | None:
     """None where this occasion has taught enough, or the audio is already in the profile."""
     learned = profile.learned
     recent = [one for one in learned if _same_occasion(one, probe)]
@@ -61,17 +66,17 @@ def with_learned(profile: Profile, probe: Embedding) -> Profile | None:
         # The oldest of the best-covered time of day goes, so that a rare night is remembered.
         [(commonest, _)] = Counter(map(time_of_day, learned)).most_common(1)
         del learned[[time_of_day(one) for one in learned].index(commonest)]
-    return Profile.of(profile.enrolled + learned)
+    return bundle.matcher.profile(profile.enrolled + learned, profile)
 
 
-def towards(newer: Bundle, profile: Profile, probe: Embedding) -> tuple[Profile, bool]:
-    """Add a probe that `newer` embedded. True where the profile is now one of `newer`'s."""
-    space, started = newer.spec.space, profile.successor
+def towards(newer: Bundle, profile: Profile, pieces: Sequence[Embedding]) -> tuple[Profile, bool]:
+    """Add pieces that `newer` embedded. True where the profile is now one of `newer`'s."""
+    space, started = newer.space, profile.successor
     gathered = distinct(
-        [*(started.embeddings if started and started.space == space else []), probe]
+        [*(started.embeddings if started and started.space == space else []), *pieces]
     )
     if newer.modality.needed(gathered).nothing:
-        return Profile.of(gathered), True
+        return newer.matcher.profile(gathered, profile), True
     successor = Successor(space=space, embeddings=gathered)
     return profile.model_copy(update={"successor": successor}), False
 

@@ -30,3 +30,12 @@ class Network:
         if not np.isfinite(output).all():
             raise ArithmeticError("A network's output is not finite.")
         return output
+
+
+def test_signal(rate: int) -> Floats:
+    """A second of rising, throbbing buzz, for self-tests."""
+    time = np.arange(rate) / rate
+    phase = 2 * np.pi * (110 * time + 20 * time**2)
+    buzz = sum(np.sin(harmonic * phase) / harmonic for harmonic in range(1, 50))
+    hiss = np.sin(np.square(np.arange(rate, dtype=float))) / 50
+    return np.asarray(0.1 * (buzz + hiss) * (1.1 + np.sin(2 * np.pi * 3 * time)), np.float32)

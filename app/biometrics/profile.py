@@ -8,10 +8,10 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
-from app.audio.units import Decibels, Floats, Seconds
+from app.audio.quality import CLEAN
+from app.audio.units import Decibels, Floats, Mask, Seconds
 
-MAX_ENROLLED = 32
-_SAME_AUDIO = 0.9999
+_SAME_AUDIO = 1 - 2e-6
 
 
 def _read_vector(value: str | Floats) -> Floats:
@@ -34,11 +34,31 @@ class Embedding(BaseModel):
 
     vector: Vector
     seconds: Seconds
-    snr: Decibels
-    treble: Decibels
+    snr: Decibels = CLEAN
+    treble: Decibels = 0
+    # How unlike the bundle's sensor it sounded. Past 1, it is taken for another's.
+    novelty: float = 0
+    # How much of it was speech, where a modality takes other sounds too.
+    speech: float = 0
     heard_at: datetime | None = None
     local_hour: int | None = None
     origin: Literal["enrolled", "learned"] = "enrolled"
+
+
+class Machine(BaseModel):
+    """A subject's SVM, as plain arrays. A decision of `zero + unit` is typical of the subject."""
+
+    support: Vector
+    weights: list[float]
+    bias: float
+    zero: float = 0
+    unit: float = 1
+
+
+class Template(Embedding):
+    """The mean of a profile, with what its verifier learned of each part."""
+
+    machines: list[Machine | None]
 
 
 class Successor(BaseModel):
@@ -53,23 +73,10 @@ class Profile(BaseModel):
 
     format: Literal[1] = 1
     embeddings: list[Embedding]
-    template: Embedding
+    template: Template
     successor: Successor | None = None
-
-    @classmethod
-    def of(cls, embeddings: Sequence[Embedding]) -> Self:
-        """Audio that was sent twice counts once. Past the bound, the first and latest stay."""
-        unique = distinct(embeddings)
-        enrolled = [one for one in unique if one.origin == "enrolled"]
-        learned = [one for one in unique if one.origin == "learned"]
-        if len(enrolled) > MAX_ENROLLED:
-            enrolled = enrolled[: MAX_ENROLLED // 2] + enrolled[-MAX_ENROLLED // 2 :]
-        sides = [pooled(enrolled)]
-        if learned:
-            # What was learned never outweighs the enrolment, so it can't take the profile over.
-            seconds = min(sides[0].seconds, sum(one.seconds for one in learned))
-            sides.append(pooled(learned).model_copy(update={"seconds": seconds}))
-        return cls(embeddings=enrolled + learned, template=pooled(sides))
+    # Each saying's outline; see `checks.passphrase`.
+    passphrase: list[Vector] = []
 
     @property
     def enrolled(self) -> list[Embedding]:
@@ -79,20 +86,20 @@ class Profile(BaseModel):
     def learned(self) -> list[Embedding]:
         return [one for one in self.embeddings if one.origin == "learned"]
 
-    def to_bytes(self) -> bytes:
-        return self.model_dump_json().encode()
+    @classmethod
+    def from_bytes(cls, content: bytes, template: bytes) -> Self:
+        return cls.model_validate_json(b'{"template":%b,%b' % (template, content[1:]))
 
-
-class TemplateOnly(BaseModel):
-    """Reads a stored profile's template, and skips the rest."""
-
-    template: Embedding
+    def to_bytes(self) -> tuple[bytes, bytes]:
+        """The template is apart from the rest, since a search needs nothing else."""
+        rest = self.model_dump_json(exclude={"template"})
+        return rest.encode(), self.template.model_dump_json(exclude_defaults=True).encode()
 
 
 def distinct(embeddings: Sequence[Embedding]) -> list[Embedding]:
-    vectors = vectors_of(embeddings)
-    same = vectors @ vectors.T > _SAME_AUDIO
-    return [one for index, one in enumerate(embeddings) if not same[index, :index].any()]
+    vectors = vectors_of(embeddings).astype(float)
+    firsts = (vectors @ vectors.T > _SAME_AUDIO).argmax(axis=1).tolist()
+    return [one for index, one in enumerate(embeddings) if firsts[index] == index]
 
 
 def new_to(held: Sequence[Embedding], offered: Sequence[Embedding]) -> list[Embedding]:
@@ -109,11 +116,25 @@ def pooled(embeddings: Sequence[Embedding]) -> Embedding:
         seconds=seconds.sum(),
         snr=shares @ [embedding.snr for embedding in embeddings],
         treble=shares @ [embedding.treble for embedding in embeddings],
+        novelty=shares @ [embedding.novelty for embedding in embeddings],
+        speech=shares @ [embedding.speech for embedding in embeddings],
     )
 
 
 def vectors_of(embeddings: Sequence[Embedding]) -> Floats:
-    return np.stack([embedding.vector for embedding in embeddings])
+    return np.array([embedding.vector for embedding in embeddings])
+
+
+def parts_heard(embeddings: Sequence[Embedding], parts: int) -> Mask:
+    """Shaped (embeddings, parts)."""
+    return np.asarray(vectors_of(embeddings).reshape(len(embeddings), parts, -1).any(axis=2))
+
+
+def each_part(embedding: Embedding, parts: int) -> list[Embedding]:
+    """The embedding as it would be with only one of its parts, for each that it has."""
+    masks = np.eye(parts, dtype=np.float32).repeat(len(embedding.vector) // parts, axis=1)
+    vectors = [vector for vector in masks * embedding.vector if vector.any()]
+    return [embedding.model_copy(update={"vector": unit(vector)}) for vector in vectors]
 
 
 def unit(vectors: Floats) -> Floats:

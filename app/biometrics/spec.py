@@ -7,16 +7,21 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from app.audio.front_end import FrontEnd
 from app.biometrics.calibration import Calibration
-from app.biometrics.verifiers import CosineSettings
+from app.biometrics.checks.digits import DigitSettings
+from app.biometrics.verifiers import BcSvmSettings, VerifierSettings
 
 SPEC_FILE = "bundle.json"
 ENCODER_FILE = "encoder.onnx"
 DETECTOR_FILE = "detector.onnx"
+DIGITS_FILE = "digits.onnx"
+SENSOR_FILE = "sensor.npz"
 COHORT_FILE = "cohort.npy"
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
-Use = Literal["training", "noise", "teacher", "encoder", "detector", "cohort", "calibration"]
+Use = Literal[
+    "training", "noise", "teacher", "encoder", "detector", "digits", "cohort", "calibration"
+]
 
 
 class _Part(BaseModel):
@@ -41,16 +46,26 @@ class ErrorRates(_Part):
     fnmr: float
 
 
+class GoodProbe(_Part):
+    """The smallest probe that under a fifth of calibration's genuine attempts failed with."""
+
+    clips: int = Field(description="How many sounds, breaths, sentences or captures.")
+    seconds: float = Field(description="How much usable sound those held.")
+    fnmr: float
+
+
 class Spec(_Part):
     format: Literal[1] = 1
     name: Name
     created: AwareDatetime
     modality: Name
     sensor: Name = "any"
-    front_end: FrontEnd
-    detector_front_end: FrontEnd
-    verifier: CosineSettings
+    front_end: FrontEnd | None = None
+    detector_front_end: FrontEnd | None = None
+    digits: DigitSettings | None = None
+    verifier: VerifierSettings
     calibration: Calibration
+    good_probe: GoodProbe | None = Field(None, description="None where no size is good enough.")
     one_person_score: float = Field(
         1, description="An enrolment whose parts score under this against each other is refused."
     )
@@ -61,9 +76,14 @@ class Spec(_Part):
 
     @property
     def space(self) -> str:
-        """Bundles with the same front end and encoder can score each other's profiles."""
-        front_end = self.front_end.model_dump_json(exclude_defaults=True)
-        return checksum(f"{self.modality}{front_end}{self.checksums[ENCODER_FILE]}".encode())[:32]
+        """Bundles that make the same embeddings and templates can score each other's profiles."""
+        facts = [self.modality, self.checksums.get(ENCODER_FILE), self.checksums.get(SENSOR_FILE)]
+        facts.append(
+            self.front_end.model_dump_json(exclude_defaults=True) if self.front_end else ""
+        )
+        if isinstance(self.verifier, BcSvmSettings):
+            facts += [self.verifier.model_dump_json(), self.checksums[COHORT_FILE]]
+        return checksum(" ".join(filter(None, facts)).encode())[:32]
 
 
 def checksum(content: bytes) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from app.audio import quality
 from app.audio.front_end import FrontEnd
@@ -14,6 +15,8 @@ from app.errors import Code, Problem
 
 _BLOCK: Seconds = 15
 _SHORTEST: Seconds = 0.2
+_PAUSE: Seconds = 1.5
+_REMEMBERED: Seconds = 20
 _MIN_SNR: Decibels = 3
 _FAINT = 10 ** (-60 / 20)
 _LIKELY, _SURE = 0.3, 0.7
@@ -27,17 +30,19 @@ class Speech:
     seconds: Seconds
     snr: Decibels
     treble: Decibels
+    # With its pauses, unless they are long, and with some of what came after.
+    recorded: Floats
 
 
 class SpeechDetector:
     def __init__(self, front_end: FrontEnd, network: Network) -> None:
-        self._front_end, self._network = front_end, network
+        self.front_end, self._network = front_end, network
 
     def __call__(self, clip: Floats, channel: Channel | None, enough: Seconds) -> Speech | Retry:
         """Listen to (channels, samples) until `enough` speech is found."""
         if fault := quality.basic_fault(clip):
             return fault
-        heard = [self._find(side, enough) for side in sources(clip, self._front_end.rate, channel)]
+        heard = [self._find(side, enough) for side in sources(clip, self.front_end.rate, channel)]
         voices = [side for side in heard if isinstance(side, Speech)]
         if len(voices) > 1:
             raise Problem(
@@ -49,22 +54,25 @@ class SpeechDetector:
 
     def chances(self, samples: Floats) -> tuple[Floats, Floats]:
         """The log-mel frames, and each one's chance of being speech."""
-        log_mel = self._front_end(samples)
+        log_mel = self.front_end(samples)
         return log_mel, self._network(log_mel)
 
     def _find(self, samples: Floats, enough: Seconds) -> Speech | Retry:
-        rate, hop = self._front_end.rate, self._front_end.hop
+        rate, hop = self.front_end.rate, self.front_end.hop
         if len(samples) < _SHORTEST * rate:
             return Retry.TOO_SHORT
-        parts, frames, masks = [], [], []
-        found = 0
+        parts, frames, masks, recorded = [], [], [], []
+        found = read = 0
         for block in np.array_split(samples, max(1, round(len(samples) / rate / _BLOCK))):
+            read += len(block)
             log_mel, chances = self.chances(block)
             active = _sure_runs(chances)
             if active.any():
-                start = (self._front_end.frame - hop) // 2
+                start = (self.front_end.frame - hop) // 2
                 steps = block[start : start + len(active) * hop].reshape(-1, hop)
                 parts.append(steps[active].ravel())
+                near = maximum_filter1d(active, round(_PAUSE * rate / hop)).repeat(hop)
+                recorded.append(block[np.append(near, near[-1].repeat(len(block) - len(near)))])
                 frames.append(log_mel)
                 masks.append(active)
                 found += len(parts[-1])
@@ -75,13 +83,15 @@ class SpeechDetector:
         if found < _SHORTEST * rate:
             return Retry.TOO_SHORT
         speech = np.concatenate(parts)[: round(enough * rate)]
-        measures = np.concatenate(frames), self._front_end.centres(), np.concatenate(masks)
+        measures = np.concatenate(frames), self.front_end.centres(), np.concatenate(masks)
         snr = quality.signal_to_noise(*measures)
         if quality.is_clipped(speech):
             return Retry.CLIPPED
         if snr < _MIN_SNR:
             return Retry.TOO_NOISY
-        return Speech(speech, len(speech) / rate, snr, quality.treble(*measures))
+        recorded.append(samples[read:][: round(_REMEMBERED * rate)])
+        treble = quality.treble(*measures)
+        return Speech(speech, len(speech) / rate, snr, treble, np.concatenate(recorded))
 
 
 def _sure_runs(chances: Floats) -> Mask:

@@ -22,7 +22,7 @@ def _group(summary: str) -> typer.Typer:
     )
 
 
-cli = _group("Earmark recognises people by voice. Settings are EARMARK_* environment variables.")
+cli = _group("Earmark recognises people by sound. Settings are EARMARK_* environment variables.")
 keys, models = _group("API keys."), _group("Model bundles.")
 master_key, erasures = _group("The master key."), _group("The ledger of erasures, for restores.")
 cli.add_typer(keys, name="keys")
@@ -111,7 +111,7 @@ def revoke_key(key_id: str, tenant: TenantName = "default") -> None:
 
 @models.command("add")
 def add_model(folder: Path) -> None:
-    """Install a bundle. New enrolments of its modality use it, on every replica."""
+    """Install a bundle. New enrolments of its modality and sensor use it, on every replica."""
     from app.biometrics.bundle import Bundle
 
     _install(Bundle.read(folder))
@@ -147,7 +147,7 @@ def list_models(tenant: TenantName = "default") -> None:
     service = _service()
     for one in list_models(service, _operator(service, tenant)):
         state = "current" if one.current else "superseded"
-        print(one.model, one.modality, state, f"{one.profiles} profiles", sep="\t")
+        print(one.model, one.modality, one.sensor, state, f"{one.profiles} profiles", sep="\t")
 
 
 @master_key.command()

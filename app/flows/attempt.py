@@ -1,7 +1,7 @@
-"""What enrolling and verifying share: their clips, and taking effect exactly once."""
+"""What enrolling and verifying share: taking effect exactly once."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -9,29 +9,19 @@ from functools import cached_property
 
 from sqlalchemy import Connection
 
-from app.audio.decode import decode_all
-from app.audio.quality import Retry
-from app.biometrics.bundle import Bundle
 from app.biometrics.profile import Embedding
 from app.errors import Code, Problem
-from app.flows import tokens
+from app.flows import kept, tokens
 from app.flows.ledger import Line, publish
 from app.flows.lookup import changed_meanwhile
-from app.flows.requests import ClipRequest, SubjectRequest
-from app.flows.results import OUTCOME, Outcome
+from app.flows.requests import SubjectRequest
+from app.flows.results import Outcome
 from app.flows.service import Caller, Service
 from app.store import subjects
 from app.store.audit import Event
 from app.store.repeats import Repeat
 
 _REPEAT_LIFE = timedelta(days=1)
-
-
-def probes_for(request: ClipRequest, bundles: Sequence[Bundle]) -> list[Embedding | Retry]:
-    """The request's clips as each bundle hears them, decoded once."""
-    rates = {bundle.modality.rate for bundle in bundles}
-    clips = {rate: decode_all(request.audio, rate) for rate in rates}
-    return [one.modality.probe(clips[one.modality.rate], request.channel) for one in bundles]
 
 
 @dataclass(frozen=True)
@@ -59,7 +49,8 @@ class Attempt:
     def first_result(self, connection: Connection) -> Outcome | None:
         """What this very request came to before, if it is a repeat."""
         if self._repeat and (stored := self._repeat.first_result(connection)):
-            return OUTCOME.validate_json(stored).model_copy(update={"repeated": True})
+            first = kept.from_bytes(connection, self.caller.tenant, stored)
+            return first.model_copy(update={"repeated": True})
         if self.caller.token and self.caller.token.spent:
             raise Problem(Code.UNAUTHENTICATED, tokens.SPENT)
         return None
@@ -75,7 +66,7 @@ class Attempt:
             outcome = decide(connection, now)
             tokens.charge(connection, self.caller, outcome, now)
             if self._repeat:
-                self._repeat.keep(connection, OUTCOME.dump_json(outcome))
+                self._repeat.keep(connection, kept.to_bytes(outcome))
         if self.erased:
             publish(self.service, Line(tenant=self.caller.tenant.id, erased=self.erased))
         return outcome
@@ -92,7 +83,11 @@ class Attempt:
         tenant, request = self.caller.tenant, self.request
         # A phone must not reach a back end's results, or another phone's, by guessing a key.
         owner = self.caller.token.id if self.caller.token else "backend"
-        clips = [hashlib.sha256(clip).hexdigest() for clip in request.audio]
+        clips = [
+            (name, hashlib.sha256(clip).hexdigest())
+            for name, own in request.clips.items()
+            for clip in own
+        ]
         return Repeat(
             tenant,
             key_hash=tenant.vault.hash(f"repeat:{owner}", self.idempotency_key),

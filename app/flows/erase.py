@@ -1,16 +1,14 @@
 """Taking data away: a subject, a profile, or what a profile has learned."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field
 from sqlalchemy import Connection
 
-from app.biometrics.profile import Profile
 from app.errors import Code, Problem
 from app.flows.ledger import Line, publish
-from app.flows.lookup import known
+from app.flows.lookup import holding, known, opened
 from app.flows.records import no_such_profile
 from app.flows.requests import AnyCase, Request
 from app.flows.service import Caller, Service
@@ -72,8 +70,10 @@ def forget_learned(service: Service, caller: Caller, profile_id: str) -> None:
     now = service.clock()
     with service.database.write() as connection:
         stored = _lock_profile(connection, caller, profile_id, now)
-        enrolled = Profile.of(Profile.model_validate_json(stored.content).enrolled)
-        profiles.save(connection, caller.tenant, replace(stored, content=enrolled.to_bytes()))
+        profile = opened(stored)
+        matcher = service.library.shelf(connection).for_space(stored.space).matcher
+        enrolled = matcher.profile(profile.enrolled, profile)
+        profiles.save(connection, caller.tenant, holding(stored, enrolled))
         caller.audit(
             connection, Event.PROFILE_RESET, now, stored.subject_ref, modality=stored.modality
         )

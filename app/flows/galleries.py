@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from app.audio.units import Floats
 from app.biometrics.gallery import Gallery
-from app.biometrics.profile import TemplateOnly
+from app.biometrics.profile import Embedding, vectors_of
 from app.store import erasures, profiles, tenants
 from app.store.tenants import Tenant
 
@@ -26,16 +26,20 @@ class TenantGalleries:
                 self.revision, self.by_space = 0, {}
             if tenant.revision <= self.revision:
                 return
-            # A first load reads only what is there, so the past's erasures don't concern it.
-            erased_after = self.revision if self.by_space else tenant.revision
-            for stored in profiles.changed_since(connection, tenant, self.revision, now):
-                vector = TemplateOnly.model_validate_json(stored.content).template.vector
-                self._discard(stored.id)
-                if stored.space not in self.by_space:
-                    self.by_space[stored.space] = Gallery(len(vector))
-                self.by_space[stored.space].put(stored.id, vector)
-            for ref in erasures.since(connection, tenant, erased_after):
-                self._discard(ref)
+            first_load = not self.by_space
+            for batch in profiles.changed_since(connection, tenant, self.revision, now):
+                # In a first load, only what changes while it runs can come twice.
+                unseen = tenant.revision if first_load else 0
+                self._discard({one.id for one in batch if one.revision > unseen})
+                for space in {one.space for one in batch}:
+                    own = [one for one in batch if one.space == space]
+                    vectors = vectors_of(
+                        [Embedding.model_validate_json(one.content) for one in own]
+                    )
+                    self.by_space.setdefault(space, Gallery()).add([one.id for one in own], vectors)
+            # It reads only what is there, so the past's erasures don't concern it.
+            erased_after = tenant.revision if first_load else self.revision
+            self._discard(set(erasures.since(connection, tenant, erased_after)))
             self.revision = tenant.revision
 
     def sizes(self) -> dict[str, int]:
@@ -46,9 +50,9 @@ class TenantGalleries:
         with self.lock:
             return self.by_space[space].nearest(probe, count) if space in self.by_space else []
 
-    def _discard(self, profile_id: str) -> None:
+    def _discard(self, ids: set[str]) -> None:
         for gallery in self.by_space.values():
-            gallery.discard(profile_id)
+            gallery.discard(ids)
 
 
 class Galleries:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, StringConstraints
 from app.errors import EarmarkError
 from app.flows.requests import RowId
 from app.flows.service import Caller, Service
-from app.store import erasures, keys, subjects, tenants
+from app.store import erasures, keys, subjects, tenants, watched
 from app.store.audit import Event
 
 _PER_LINE = 500
@@ -76,6 +76,7 @@ def apply_ledger(service: Service, lines: Iterable[Line]) -> int:
                 )
                 count += 1
             erasures.delete_profiles(connection, tenant, line.erased, now)
+            watched.remove(connection, tenant, line.erased)
             for id_hash in line.opted_out:
                 erasures.opt_out(connection, tenant, bytes.fromhex(id_hash))
             for id_hash in line.opted_in:

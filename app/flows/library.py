@@ -75,15 +75,21 @@ class Shelf:
     def current_rows(self) -> list[Record]:
         return list({(row.modality, row.sensor): row for row in reversed(self.rows)}.values())
 
-    def current(self, modality: str) -> Bundle:
-        """The bundle for new enrolments."""
-        for row in self.rows:
-            if row.modality == modality:
-                return self.load(row)
-        raise Problem(
-            Code.MODALITY_UNAVAILABLE,
-            f"No {modality} bundle is installed. An admin adds one with `earmark models add`.",
-        )
+    def current(self, modality: str) -> list[Bundle]:
+        """The bundles for new enrolments: one for each sensor, most preferred first."""
+        current = {row.id for row in self.current_rows() if row.modality == modality}
+        if not current:
+            raise Problem(
+                Code.MODALITY_UNAVAILABLE,
+                f"No {modality} bundle is installed. An admin adds one with `earmark models add`.",
+            )
+        return [self.load(row) for row in self.rows if row.id in current]
+
+    def successor(self, bundle: Bundle) -> Bundle | None:
+        """The bundle with other embeddings that has superseded this one, if any has."""
+        kind = bundle.spec.modality, bundle.spec.sensor
+        latest = next(row for row in self.rows if (row.modality, row.sensor) == kind)
+        return None if latest.space == bundle.space else self.load(latest)
 
     def for_space(self, space: str) -> Bundle:
         """The bundle for an existing profile: the latest calibration of its encoder."""

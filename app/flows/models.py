@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from app.biometrics.bundle import Bundle
-from app.biometrics.spec import ErrorRates, Source
+from app.biometrics.spec import ErrorRates, GoodProbe, Source
 from app.errors import EarmarkError, Problem
 from app.flows import policy
 from app.flows.service import Caller, Service
@@ -21,6 +21,7 @@ class ModelRecord(BaseModel):
     profiles: int = Field(description="This tenant's profiles that it scores.")
     measured_to: float = Field(description="The highest threshold that calibration measured.")
     trusted_to: float = Field(description="The highest threshold that it will decide at.")
+    good_probe: GoodProbe | None
     error_rates: list[ErrorRates]
     sources: list[Source]
 
@@ -64,9 +65,10 @@ def list_models(service: Service, caller: Caller) -> list[ModelRecord]:
             sensor=bundle.spec.sensor,
             current=bundle.id in current,
             # The most preferred bundle of a space scores all of its profiles.
-            profiles=counts.pop(bundle.spec.space, 0),
+            profiles=counts.pop(bundle.space, 0),
             measured_to=bundle.spec.calibration.measured,
             trusted_to=bundle.spec.calibration.trusted,
+            good_probe=bundle.spec.good_probe,
             error_rates=bundle.spec.error_rates,
             sources=bundle.spec.sources,
         )

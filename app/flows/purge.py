@@ -3,7 +3,17 @@
 from datetime import datetime, timedelta
 
 from app.flows.service import Caller, Service
-from app.store import audit, bundles, erasures, profiles, repeats, subjects, tenants, tokens
+from app.store import (
+    audit,
+    bundles,
+    challenges,
+    erasures,
+    profiles,
+    repeats,
+    subjects,
+    tenants,
+    tokens,
+)
 from app.store.audit import Event
 from app.store.tenants import Tenant
 
@@ -20,6 +30,7 @@ def purge(service: Service) -> None:
     # These are single statements, which need no transaction.
     with database.read() as connection:
         tokens.purge(connection, expired_before=now - timedelta(days=1))
+        challenges.purge(connection, now)
         repeats.purge(connection, now)
         erasures.forget_buckets(connection, before=now - timedelta(hours=1))
         bundles.purge(connection, superseded_before=now - timedelta(days=1))
@@ -28,6 +39,7 @@ def purge(service: Service) -> None:
             while audit.purge(connection, tenant, before=now - timedelta(days=tenant.audit_days)):
                 pass
             service.galleries.refresh(connection, tenant, now)
+            service.watchlists.of(connection, tenant)
     database.scrub()
 
 

@@ -9,9 +9,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from app.biometrics import drift
-from app.biometrics.profile import Profile
 from app.errors import Code, Problem
-from app.flows.lookup import known
+from app.flows.lookup import known, opened
 from app.flows.requests import PageRequest
 from app.flows.results import Page
 from app.flows.service import Caller, Service
@@ -31,6 +30,8 @@ class ProfileRecord(BaseModel):
     outdated: bool = Field(description="Made by an older encoder than new enrolments use.")
     seconds: float
     seconds_needed: float
+    clips_needed: int
+    passphrase: bool
     embeddings: int
     learned: int = Field(description="How many of the embeddings come from accepts.")
     occasions: int
@@ -117,7 +118,8 @@ def _profile_records(
     owners = subjects.by_ref(connection, caller.tenant, [one.subject_ref for one in held])
     records = []
     for stored in (one for one in held if one.subject_ref in owners):
-        bundle, profile = shelf.for_space(stored.space), Profile.model_validate_json(stored.content)
+        bundle, profile = shelf.for_space(stored.space), opened(stored)
+        needed = bundle.modality.needed(profile.embeddings)
         records.append(
             ProfileRecord(
                 id=stored.id,
@@ -127,7 +129,9 @@ def _profile_records(
                 model=bundle.label,
                 outdated=stored.space not in current,
                 seconds=round(sum(one.seconds for one in profile.embeddings), 2),
-                seconds_needed=bundle.modality.needed(profile.embeddings).seconds,
+                seconds_needed=needed.seconds,
+                clips_needed=needed.clips,
+                passphrase=bool(profile.passphrase),
                 embeddings=len(profile.embeddings),
                 learned=len(profile.learned),
                 occasions=drift.occasions(profile.embeddings),

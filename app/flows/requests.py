@@ -2,7 +2,7 @@
 
 from datetime import datetime, time
 from enum import StrEnum
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from app.audio.stereo import Channel
+from app.biometrics.checks.passphrase import SAYINGS
 
 
 class ModalityName(StrEnum):
@@ -85,6 +86,14 @@ class ClipRequest(Request):
     channel: Annotated[Channel | None, AnyCase] = Field(
         None, description="The subject's side of a call recording."
     )
+    side: Annotated[Channel, AnyCase] = Field(
+        Channel.LEFT, description="Which ear a mono capture is of."
+    )
+
+    @property
+    def clips(self) -> dict[str, list[bytes]]:
+        """By modality."""
+        return {self.modality: self.audio}
 
 
 class SubjectRequest(ClipRequest):
@@ -99,10 +108,51 @@ class EnrollRequest(SubjectRequest):
         False, description="Must be true: the person has agreed to be enrolled.", examples=[True]
     )
     override: Annotated[Override | None, AnyCase] = Field(None, description=_OVERRIDE)
+    passphrase: Annotated[bool, AnyCase] = Field(
+        False, description="The clips are three sayings of a phrase, which becomes the passphrase."
+    )
+
+    @model_validator(mode="after")
+    def _has_three_sayings(self) -> Self:
+        if self.passphrase and len(self.audio) != SAYINGS:
+            raise ValueError(f"a passphrase is {SAYINGS} clips, sent in one request")
+        return self
+
+
+def _part(modality: ModalityName) -> Any:
+    described = f"Clips of {modality}, to be fused with those of other modalities."
+    return Field([], alias=f"audio.{modality}", description=described, exclude=True, repr=False)
 
 
 class VerifyRequest(SubjectRequest):
+    audio: list[bytes] = Field([], description="Clips of `modality`.", exclude=True, repr=False)
+    voice: list[bytes] = _part(ModalityName.VOICE)
+    nonverbal: list[bytes] = _part(ModalityName.NONVERBAL)
+    breath: list[bytes] = _part(ModalityName.BREATH)
+    ear: list[bytes] = _part(ModalityName.EAR)
+    challenge_id: RowId | None = Field(None, description="The challenge that the clips answer.")
+    passphrase: Annotated[bool, AnyCase] = Field(
+        False, description="The clip must be the subject's passphrase."
+    )
     target_fmr: Fmr | None = Field(None, description=_STRICTER)
+
+    @property
+    def clips(self) -> dict[str, list[bytes]]:
+        named = {str(name): getattr(self, name) for name in ModalityName}
+        named[self.modality] = self.audio + named[self.modality]
+        return {name: own for name, own in named.items() if own}
+
+    @model_validator(mode="after")
+    def _has_clips(self) -> Self:
+        if not self.clips:
+            raise ValueError("audio: send at least one clip")
+        return self
+
+
+class WatchRequest(ClipRequest):
+    label: Annotated[str, StringConstraints(min_length=1, max_length=256), Printable] = Field(
+        description="Comes back with each hit: say, a case number.", examples=["case-2291"]
+    )
 
 
 class IdentifyRequest(ClipRequest):
@@ -111,23 +161,44 @@ class IdentifyRequest(ClipRequest):
     target_fmr: Fmr | None = Field(None, description=_STRICTER)
 
 
-class Grant(Request):
+class ChallengeRequest(Request):
+    subject_id: SubjectId = Field(description=_SUBJECT, examples=["customer-1042"])
+    modality: Annotated[ModalityName, AnyCase] = ModalityName.VOICE
+    fused_with: list[Annotated[ModalityName, AnyCase]] = Field(
+        [], max_length=len(ModalityName), description="The verification's other modalities."
+    )
+    seconds: int = Field(300, ge=1, le=900, description="How long it lasts.")
+
+    @property
+    def modalities(self) -> list[str]:
+        return list(dict.fromkeys([self.modality, *self.fused_with]))
+
+
+class TokenRequest(ChallengeRequest):
     """What a phone's token allows. None of it can change once the token is minted."""
 
-    subject_id: SubjectId = Field(description=_SUBJECT, examples=["customer-1042"])
     action: Annotated[Literal["enroll", "verify"], AnyCase] = Field(examples=["verify"])
-    modality: Annotated[ModalityName, AnyCase] = ModalityName.VOICE
     context: Annotated[str, StringConstraints(max_length=1_024)] | None = Field(
         None, description="Comes back with the result: say, a hash of amount and payee."
     )
+    passphrase: bool = Field(False, description="Enrol the passphrase, or ask for it, not digits.")
+    passive: bool = Field(False, description="Verify whatever is said, with no challenge.")
     target_fmr: Fmr | None = Field(None, description=_STRICTER)
     override: Annotated[Override | None, AnyCase] = Field(None, description=_OVERRIDE)
-    seconds: int = Field(300, ge=1, le=900, description="How long the token lasts.")
 
     @model_validator(mode="after")
     def _fits_action(self) -> Self:
-        if self.override and self.action != "enroll":
-            raise ValueError("override is for the action enroll")
-        if self.target_fmr and self.action != "verify":
-            raise ValueError("target_fmr is for the action verify")
+        others = (
+            ["override"] if self.action == "verify" else ["target_fmr", "passive", "fused_with"]
+        )
+        if misplaced := [name for name in others if getattr(self, name)]:
+            raise ValueError(f"{misplaced[0]} is not for the action {self.action}")
+        if self.passive and self.passphrase:
+            raise ValueError("choose passive or passphrase")
         return self
+
+
+class Grant(TokenRequest):
+    """A minted token's terms."""
+
+    challenge_id: RowId | None = None

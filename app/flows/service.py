@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from app.flows.galleries import Galleries
 from app.flows.library import Library
 from app.flows.requests import Grant
+from app.flows.watchlists import Watchlists
 from app.settings import Settings
 from app.store import audit
 from app.store.audit import Event
@@ -32,6 +33,7 @@ class Service:
     clock: Callable[[], datetime] = utc_now
     library: Library = field(default_factory=Library)
     galleries: Galleries = field(default_factory=Galleries)
+    watchlists: Watchlists = field(default_factory=Watchlists)
 
 
 class Role(StrEnum):

@@ -7,10 +7,17 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from app.errors import Code, Problem
-from app.flows import lockout, policy
-from app.flows.lookup import finished_profile, known, require_welcome
-from app.flows.requests import Grant
-from app.flows.results import OUTCOME, Enrolment, Outcome, Verification
+from app.flows import challenges, kept, lockout, policy
+from app.flows.lookup import (
+    bundles_of,
+    finished_profile,
+    known,
+    no_passphrase,
+    opened,
+    require_welcome,
+)
+from app.flows.requests import Grant, TokenRequest
+from app.flows.results import Enrolment, Outcome, Verification
 from app.flows.service import Caller, Service
 from app.store import profiles, subjects, tokens
 from app.store.audit import Event
@@ -22,6 +29,7 @@ SPENT = "The token is spent, expired or revoked. Mint a new one."
 class NewToken(BaseModel):
     id: str = Field(description="Keep this in the back end, to read the result.")
     token: str = Field(description="Give this to the phone.")
+    challenge: challenges.Challenge | None = Field(description="And this, which it must answer.")
     expires_at: datetime
 
 
@@ -38,8 +46,9 @@ class TokenState(BaseModel):
     result: Outcome | None = Field(description="The latest result, with its score.")
 
 
-def mint(service: Service, caller: Caller, grant: Grant) -> NewToken:
+def mint(service: Service, caller: Caller, request: TokenRequest) -> NewToken:
     tenant, now = caller.tenant, service.clock()
+    grant, challenge = Grant(**dict(request)), None
     expires_at = now + timedelta(seconds=grant.seconds)
     with service.database.write() as connection:
         shelf = service.library.shelf(connection)
@@ -49,11 +58,22 @@ def mint(service: Service, caller: Caller, grant: Grant) -> NewToken:
         if grant.action == "verify":
             subject = known(subject)
             lockout.require_unlocked(subject, now)
-            held = profiles.of_subject(connection, tenant, subject.ref, now)
             fmr = policy.fmr_for(caller, grant.target_fmr)
-            bundle = shelf.for_space(finished_profile(held, grant.modality).space)
-            policy.supported_threshold(bundle, fmr)
-            grant = grant.model_copy(update={"target_fmr": fmr})
+            bundles = bundles_of(shelf, tenant, subject, grant.modalities, now)
+            for bundle in bundles.values():
+                policy.supported_threshold(bundle, fmr / len(bundles))
+            if grant.passphrase:
+                held = profiles.of_subject(connection, tenant, subject.ref, now)
+                if not any(opened(finished_profile(held, name)).passphrase for name in bundles):
+                    raise no_passphrase()
+            challenged = {
+                name: bundle
+                for name, bundle in bundles.items()
+                if not (grant.passive or (grant.passphrase and bundle.modality.hears_words))
+            }
+            challenge = challenges.issue(connection, caller, subject, challenged, now, expires_at)
+            terms = {"target_fmr": fmr, "challenge_id": challenge and challenge.challenge_id}
+            grant = grant.model_copy(update=terms)
         content = grant.model_dump_json().encode()
         token_id, secret = tokens.create(
             connection, tenant, caller.key_id, grant.subject_id, content, expires_at
@@ -67,17 +87,19 @@ def mint(service: Service, caller: Caller, grant: Grant) -> NewToken:
             action=grant.action,
             modality=grant.modality,
             override=grant.override,
+            passive=grant.passive or None,
         )
-    return NewToken(id=token_id, token=secret, expires_at=expires_at)
+    return NewToken(id=token_id, token=secret, challenge=challenge, expires_at=expires_at)
 
 
 def read_token(service: Service, caller: Caller, token_id: str) -> TokenState:
     with service.database.read() as connection:
         token = tokens.get(connection, caller.tenant, token_id)
-    if token is None:
-        raise Problem(Code.NOT_FOUND, "There is no such token. Results are kept for a day.")
+        if token is None:
+            raise Problem(Code.NOT_FOUND, "There is no such token. Results are kept for a day.")
+        stored = tokens.result_of(caller.tenant, token)
+        result = kept.from_bytes(connection, caller.tenant, stored) if stored else None
     grant = Grant.model_validate_json(tokens.grant_of(caller.tenant, token))
-    result = tokens.result_of(caller.tenant, token)
     live = token.expires_at > service.clock()
     gave_up = token.retries > FREE_RETRIES
     return TokenState(
@@ -86,7 +108,7 @@ def read_token(service: Service, caller: Caller, token_id: str) -> TokenState:
         if token.spent
         else ("pending" if live else "expired"),
         expires_at=token.expires_at,
-        result=OUTCOME.validate_json(result) if result else None,
+        result=result,
         **grant.model_dump(include={"subject_id", "action", "modality", "context"}),
     )
 
@@ -102,8 +124,8 @@ def charge(connection: Connection, caller: Caller, outcome: Outcome, now: dateti
     if isinstance(outcome, Verification):
         retry = outcome.decision == "retry"
     elif isinstance(outcome, Enrolment):
-        retry = all(clip.verdict == "retry" for clip in outcome.clips)
+        retry = not outcome.seconds_added
         collecting = outcome.status == "collecting"
     retries = token.retries + retry
     spent = retries > FREE_RETRIES or not (retry or collecting)
-    tokens.record(connection, caller.tenant, token.id, OUTCOME.dump_json(outcome), retries, spent)
+    tokens.record(connection, caller.tenant, token.id, kept.to_bytes(outcome), retries, spent)

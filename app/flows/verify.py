@@ -1,37 +1,44 @@
 """Is this the subject?"""
 
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+import math
+from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
-from typing import Literal
 
 from sqlalchemy import Connection
 
 from app.audio.quality import Retry
-from app.biometrics import drift
-from app.biometrics.bundle import Bundle
-from app.biometrics.calibration import DEFAULT_FMR, threshold_for
-from app.biometrics.profile import Embedding, Profile
-from app.flows import lockout, policy
-from app.flows.attempt import Attempt, probes_for
-from app.flows.lookup import UNUSED_LIFE, changed_meanwhile, finished_profile, known
+from app.biometrics.calibration import threshold_for
+from app.biometrics.fusion import fuse
+from app.errors import Code, Problem
+from app.flows import challenges, lockout, policy, screen
+from app.flows.attempt import Attempt
+from app.flows.comparison import Comparison, Part
+from app.flows.hearing import Hearing
+from app.flows.lookup import bundles_of, known
 from app.flows.requests import VerifyRequest
-from app.flows.results import Outcome, Verification
+from app.flows.results import VETO_ADVICE, Outcome, PartResult, Screening, Verification
 from app.flows.service import Caller, Service
+from app.store import challenges as stored_challenges
 from app.store import profiles, subjects
 from app.store.audit import Event
-from app.store.profiles import StoredProfile
 
 
 @dataclass(frozen=True)
 class _Heard:
-    bundle: Bundle
-    probe: Embedding | Retry
+    request: VerifyRequest
+    parts: list[Part]
+    # The modalities that can carry the decision.
+    deciding: list[str]
+    threshold: float
+    watchlist: Screening
 
 
 def verify(
     service: Service, caller: Caller, request: VerifyRequest, idempotency_key: str | None = None
 ) -> Outcome:
+    if caller.token and set(request.clips) != set(wanted := caller.token.grant.modalities):
+        raise Problem(Code.FORBIDDEN, f"The token is for {' and '.join(wanted)}, and nothing else.")
     attempt = Attempt(service, caller, request, idempotency_key)
     with attempt.refusals_audited(Event.VERIFY):
         return _verify(attempt, request)
@@ -44,97 +51,98 @@ def _verify(attempt: Attempt, request: VerifyRequest) -> Outcome:
         subject = subjects.find(connection, caller.tenant, request.subject_id)
         if first := attempt.first_result(connection):
             return first
-        shelf = service.library.shelf(connection)
-        current = shelf.current(request.modality)
         subject = known(subject)
         lockout.require_unlocked(subject, now)
-        held = profiles.of_subject(connection, caller.tenant, subject.ref, now)
-        bundle = shelf.for_space(finished_profile(held, request.modality).space)
-    threshold = policy.supported_threshold(bundle, policy.fmr_for(caller, request.target_fmr))
+        shelf = service.library.shelf(connection)
+        bundles = bundles_of(shelf, caller.tenant, subject, request.clips, now)
+        prompts = challenges.prompts_of(
+            connection, caller, subject, request.challenge_id, bundles, now
+        )
+        # A profile of an older encoder moves to the current one, so both hear the clips.
+        newer = {name: shelf.successor(bundle) for name, bundle in bundles.items()}
+    spoken = [
+        name for name, one in bundles.items() if request.passphrase and one.modality.hears_words
+    ]
+    if request.passphrase and (not spoken or prompts.keys() & spoken):
+        raise Problem(Code.INVALID_REQUEST, "A passphrase needs a voice clip, and no digits.")
+    # Where some parts prove that they are fresh, a recording in another must not carry them.
+    deciding = [*prompts, *spoken] or list(bundles)
+    fmr = policy.fmr_for(caller, request.target_fmr)
+    for bundle in bundles.values():
+        policy.supported_threshold(bundle, fmr / len(deciding))
 
-    # A profile of an older encoder moves to the current one, so both hear the clips.
-    moving = caller.tenant.learning and current is not bundle
-    bundles = [bundle, current] if moving else [bundle]
-    heard = list(map(_Heard, bundles, probes_for(request, bundles)))
-    return attempt.settle(partial(_decide, attempt, heard, threshold))
+    hearings = {name: Hearing(request, name, False, prompts.get(name)) for name in bundles}
+    parts = [
+        Part.hear(hearings[name], bundle, newer[name] if caller.tenant.learning else None)
+        for name, bundle in bundles.items()
+    ]
+    watchlist = screen.on_watchlist(service, caller.tenant, list(hearings.values()))
+    heard = _Heard(request, parts, deciding, threshold_for(fmr), watchlist)
+    return attempt.settle(partial(_decide, attempt, heard))
 
 
-def _decide(
-    attempt: Attempt, heard: list[_Heard], threshold: float, connection: Connection, now: datetime
-) -> Verification:
+def _decide(attempt: Attempt, heard: _Heard, connection: Connection, now: datetime) -> Verification:
     """The subject's row is held throughout, so parallel attempts are compared one at a time."""
-    caller, request = attempt.caller, attempt.request
+    caller, request = attempt.caller, heard.request
     subject = known(subjects.lock(connection, caller.tenant, request.subject_id))
     lockout.require_unlocked(subject, now)
+    challenges.prompts_of(connection, caller, subject, request.challenge_id, request.clips, now)
     held = profiles.of_subject(connection, caller.tenant, subject.ref, now)
-    stored = finished_profile(held, request.modality)
-    own = next((one for one in heard if one.bundle.spec.space == stored.space), None)
-    if own is None:
-        raise changed_meanwhile()
 
-    decision: Literal["accept", "reject", "retry"]
-    reason: Retry | Literal["below_threshold"] | None
-    if isinstance(own.probe, Retry):
-        decision, reason, score = "retry", own.probe, None
+    score: float | None = None
+    reason: str | None
+    if unjudged := [part for part in heard.parts if isinstance(part.probe, Retry)]:
+        results = [part.unscored() for part in heard.parts]
+        decision, reason, advice = "retry", unjudged[0].unscored().reason, unjudged[0].advice
     else:
-        profile = Profile.model_validate_json(stored.content)
-        score = own.bundle.score(profile.template, own.probe)
-        if score >= threshold:
-            decision, reason = "accept", None
-            lockout.clear_failures(connection, subject)
-            _keep_alive(connection, stored, now)
-            # A stricter request must not make learning rarer, nor a looser policy easier.
-            bar = max(threshold_for(caller.tenant.target_fmr), threshold_for(DEFAULT_FMR))
-            if caller.tenant.learning and drift.teaches(own.bundle, profile, own.probe, score, bar):
-                _learn(attempt, connection, stored, profile, heard[-1], now)
-        else:
-            decision, reason = "reject", "below_threshold"
+        comparisons = [Comparison(part, held, request.passphrase) for part in heard.parts]
+        results = [comparison.result for comparison in comparisons]
+        scores = {one.result.modality: one.score for one in comparisons}
+        score = fuse([scores.pop(name) for name in heard.deciding], list(scores.values()))
+        reason = next((result.reason for result in results if result.reason), None)
+        advice = VETO_ADVICE.get(reason or "")
+        reason = reason or (None if score >= heard.threshold else "below_threshold")
+        decision = "reject" if reason else "accept"
+        if request.challenge_id:
+            stored_challenges.spend(connection, request.challenge_id)
+        if reason:
             lockout.count_failure(attempt.service, connection, caller, subject, now)
+        else:
+            lockout.clear_failures(connection, subject)
+            for comparison in comparisons:
+                comparison.accepted(attempt, connection, now)
 
-    facts = {
-        "modality": request.modality,
-        "reason": reason,
-        "score": score,
-        "threshold": threshold,
-        "model": own.bundle.label,
-    }
+    facts = _facts(heard, results) | {"reason": reason, "score": score}
+    entry_id = caller.audit(
+        connection,
+        Event.VERIFY,
+        now,
+        subject.ref,
+        decision,
+        **facts,
+        **heard.watchlist.for_audit(),
+        challenge_id=request.challenge_id,
+        passphrase=request.passphrase or None,
+    )
+    measured = min(part.bundle.spec.calibration.measured for part in heard.parts)
     return Verification.model_validate(
         facts
         | {
-            "id": caller.audit(connection, Event.VERIFY, now, subject.ref, decision, **facts),
+            "id": entry_id,
             "at": now,
             "subject_id": request.subject_id,
             "decision": decision,
-            "advice": reason.advice if isinstance(reason, Retry) else None,
-            "extrapolated": threshold > own.bundle.spec.calibration.measured,
+            "advice": advice,
+            "extrapolated": heard.threshold + math.log10(len(heard.deciding)) > measured,
+            "parts": results,
+            "watchlist": heard.watchlist,
         }
     )
 
 
-def _keep_alive(connection: Connection, stored: StoredProfile, now: datetime) -> None:
-    """To the day, which spares most accepts a write."""
-    if stored.expires_at < now + UNUSED_LIFE - timedelta(days=1):
-        profiles.extend(connection, stored, now + UNUSED_LIFE)
-
-
-def _learn(
-    attempt: Attempt,
-    connection: Connection,
-    stored: StoredProfile,
-    profile: Profile,
-    latest: _Heard,
-    now: datetime,
-) -> None:
-    if isinstance(latest.probe, Retry):
-        return
-    probe, space = attempt.stamped(latest.probe, now), latest.bundle.spec.space
-    if space == stored.space:
-        updated = drift.with_learned(profile, probe)
-    else:
-        updated, moved = drift.towards(latest.bundle, profile, probe)
-        space = space if moved else stored.space
-    if updated:
-        changes = replace(
-            stored, space=space, content=updated.to_bytes(), expires_at=now + UNUSED_LIFE
-        )
-        profiles.save(connection, attempt.caller.tenant, changes)
+def _facts(heard: _Heard, results: list[PartResult]) -> dict[str, object]:
+    return {
+        "modality": "+".join(result.modality for result in results),
+        "model": "+".join(result.model for result in results),
+        "threshold": heard.threshold,
+    }

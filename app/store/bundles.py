@@ -7,7 +7,7 @@ from enum import IntEnum
 from sqlalchemy import Connection, delete, exists, insert, select, update
 
 from app.store.database import Record
-from app.store.tables import bundle_files, bundles, profiles
+from app.store.tables import bundle_files, bundles, profiles, watched
 
 _PREFERRED_FIRST = select(bundles).order_by(
     bundles.c.origin.desc(), bundles.c.dated.desc(), bundles.c.id
@@ -47,6 +47,8 @@ def change(connection: Connection, bundle_id: str, **columns: object) -> None:
 
 
 def purge(connection: Connection, superseded_before: datetime) -> None:
-    """Delete long-superseded bundles whose embeddings no profile holds."""
-    used = exists().where(profiles.c.space == bundles.c.space)
+    """Delete long-superseded bundles whose embeddings no profile or watchlist holds."""
+    used = exists().where(profiles.c.space == bundles.c.space) | exists().where(
+        watched.c.space == bundles.c.space
+    )
     connection.execute(delete(bundles).where(bundles.c.superseded_at < superseded_before, ~used))

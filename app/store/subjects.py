@@ -46,20 +46,24 @@ def lock_by_ref(connection: Connection, tenant: Tenant, ref: str) -> Subject | N
 def lock_or_create(
     connection: Connection, tenant: Tenant, subject_id: str, now: datetime
 ) -> Subject:
-    ref = new_id()
-    added = upsert(connection, subjects).values(
-        ref=ref,
-        tenant_id=tenant.id,
-        id_hash=tenant.id_hash(subject_id),
-        sealed_id=tenant.vault.seal(subject_id.encode(), f"subject:{ref}"),
-        created_at=now,
-        failures=0,
-    )
+    added = upsert(connection, subjects).values(row_for(tenant, subject_id, now))
     # An update that changes nothing, for its lock.
     locked = added.on_conflict_do_update(
         index_elements=["id_hash"], set_={"failures": subjects.c.failures}
     )
     return _subject(tenant, connection.execute(locked.returning(subjects)).one())
+
+
+def row_for(tenant: Tenant, subject_id: str, now: datetime) -> dict[str, object]:
+    ref = new_id()
+    return {
+        "ref": ref,
+        "tenant_id": tenant.id,
+        "id_hash": tenant.id_hash(subject_id),
+        "sealed_id": tenant.vault.seal(subject_id.encode(), f"subject:{ref}"),
+        "created_at": now,
+        "failures": 0,
+    }
 
 
 def set_failures(

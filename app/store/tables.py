@@ -71,6 +71,7 @@ tenants = Table(
     Column("audit_days", Integer, nullable=False),
     # Raised by every transaction that changes a gallery, so it rises in the order of commits.
     Column("revision", BigInteger, nullable=False),
+    Column("watchlist_revision", BigInteger, nullable=False),
 )
 
 api_keys = Table(
@@ -130,14 +131,39 @@ profiles = Table(
     Column("modality", String(64), nullable=False),
     Column("space", Id, nullable=False, index=True),
     Column("finished", Boolean, nullable=False),
-    Column("sealed", LargeBinary, nullable=False),
     Column("revision", BigInteger, nullable=False),
     Column("created_at", Moment, nullable=False),
     Column("consented_at", Moment, nullable=False),
     Column("expires_at", Moment, nullable=False, index=True),
+    # Last, and the smallest first, since SQLite reads through a row to reach a column.
+    Column("sealed_template", LargeBinary, nullable=False),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("sealed_fingerprints", LargeBinary),
     UniqueConstraint("subject_ref", "modality", "finished"),
     Index(None, "tenant_id", "revision"),
     Index(None, "tenant_id", "id"),
+)
+
+watched = Table(
+    "watched",
+    metadata,
+    Column("tenant_id", ForeignKey("tenants.id"), primary_key=True),
+    Column("id", Id, primary_key=True),
+    Column("modality", String(64), nullable=False),
+    Column("space", Id, nullable=False),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("created_at", Moment, nullable=False),
+)
+
+challenges = Table(
+    "challenges",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column(
+        "subject_ref", ForeignKey("subjects.ref", ondelete="CASCADE"), nullable=False, index=True
+    ),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("expires_at", Moment, nullable=False, index=True),
 )
 
 # The random references of erased subjects and profiles. Galleries follow it; restores replay it.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from app.store.crypto import Vault, new_key
 from app.store.database import Record, upsert
@@ -10,6 +10,12 @@ from app.store.tables import new_id, tenants
 
 DEFAULT = "default"
 COLUMNS = (tenants.c.id.label("tenant_id"), tenants.c.name.label("tenant_name"), *tenants.c[2:])
+_RAISE = (
+    update(tenants)
+    .where(tenants.c.id == bindparam("own"))
+    .values(revision=tenants.c.revision + 1)
+    .returning(tenants.c.revision)
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Tenant:
     learning: bool
     audit_days: int
     revision: int
+    watchlist_revision: int
 
     def id_hash(self, subject_id: str) -> bytes:
         return self.vault.hash("subject", subject_id)
@@ -39,6 +46,7 @@ def from_record(row: Record, root: Vault) -> Tenant:
         row.learning,
         row.audit_days,
         row.revision,
+        row.watchlist_revision,
     )
 
 
@@ -52,7 +60,14 @@ def ensure(connection: Connection, root: Vault, name: str, policy: dict[str, obj
     wrapped = root.seal(new_key(), f"tenant:{tenant_id}")
     connection.execute(
         upsert(connection, tenants).on_conflict_do_nothing(),
-        {"id": tenant_id, "name": name, "wrapped_key": wrapped, "revision": 0, **policy},
+        {
+            "id": tenant_id,
+            "name": name,
+            "wrapped_key": wrapped,
+            "revision": 0,
+            "watchlist_revision": 0,
+            **policy,
+        },
     )
     return from_record(
         connection.execute(select(*COLUMNS).where(tenants.c.name == name)).one(), root
@@ -71,7 +86,4 @@ def revision(connection: Connection, tenant: Tenant) -> int:
 
 def next_revision(connection: Connection, tenant: Tenant) -> int:
     """Locks the tenant until the commit. To avoid deadlocks, lock the subject first."""
-    raised = (
-        update(tenants).where(tenants.c.id == tenant.id).values(revision=tenants.c.revision + 1)
-    )
-    return int(connection.execute(raised.returning(tenants.c.revision)).scalar_one())
+    return int(connection.execute(_RAISE, {"own": tenant.id}).scalar_one())

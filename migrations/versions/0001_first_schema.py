@@ -70,6 +70,7 @@ def upgrade() -> None:
         sa.Column("learning", sa.Boolean(), nullable=False),
         sa.Column("audit_days", sa.Integer(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("watchlist_revision", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tenants")),
         sa.UniqueConstraint("name", name=op.f("uq_tenants_name")),
     )
@@ -129,11 +130,13 @@ def upgrade() -> None:
         sa.Column("modality", sa.String(64), nullable=False),
         sa.Column("space", sa.String(32), nullable=False),
         sa.Column("finished", sa.Boolean(), nullable=False),
-        sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("consented_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("sealed_template", sa.LargeBinary(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("sealed_fingerprints", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(
             ["subject_ref"], ["subjects.ref"], name=op.f("fk_profiles_subject_ref")
         ),
@@ -166,3 +169,30 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_tokens_expires_at"), "tokens", ["expires_at"])
     op.create_index(op.f("ix_tokens_id_hash"), "tokens", ["id_hash"])
+    op.create_table(
+        "watched",
+        sa.Column("tenant_id", sa.String(32), nullable=False),
+        sa.Column("id", sa.String(32), nullable=False),
+        sa.Column("modality", sa.String(64), nullable=False),
+        sa.Column("space", sa.String(32), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_watched_tenant_id")),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name=op.f("pk_watched")),
+    )
+    op.create_table(
+        "challenges",
+        sa.Column("id", sa.String(32), nullable=False),
+        sa.Column("subject_ref", sa.String(32), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["subject_ref"],
+            ["subjects.ref"],
+            name=op.f("fk_challenges_subject_ref"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_challenges")),
+    )
+    op.create_index(op.f("ix_challenges_expires_at"), "challenges", ["expires_at"])
+    op.create_index(op.f("ix_challenges_subject_ref"), "challenges", ["subject_ref"])

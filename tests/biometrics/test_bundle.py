@@ -5,7 +5,7 @@ import pytest
 from app.biometrics.bundle import BUILT_IN, Bundle
 from app.biometrics.spec import checksum
 from app.errors import EarmarkError
-from tests.support.bundles import built_in, recalibrated, successor
+from tests.support.bundles import built_in, stricter, successor
 
 
 @pytest.fixture
@@ -20,9 +20,11 @@ def edit(folder, change):
     (folder / "bundle.json").write_text(json.dumps(spec))
 
 
-def test_the_built_in_bundle_is_small_and_has_no_ones_paths():
-    assert sum(file.stat().st_size for file in (BUILT_IN / "voice").iterdir()) <= 8_000_000
-    assert not any(b"site-packages" in content for content in built_in().files.values())
+@pytest.mark.parametrize("modality", ["voice", "nonverbal", "breath", "ear"])
+def test_the_built_in_bundles_are_small_and_have_no_ones_paths(modality):
+    contents = [file.read_bytes() for file in BUILT_IN.glob(f"{modality}*/*")]
+    assert 0 < sum(map(len, contents)) <= 6_000_000
+    assert not any(b"site-packages" in content for content in contents)
 
 
 def test_a_changed_file_fails_its_checksum(folder):
@@ -58,4 +60,4 @@ def test_an_array_is_never_unpickled(folder):
 
 
 def test_profiles_are_tied_to_the_front_end_and_encoder_alone():
-    assert recalibrated(centre=9).spec.space == built_in().spec.space != successor().spec.space
+    assert stricter().spec.space == built_in().spec.space != successor().spec.space

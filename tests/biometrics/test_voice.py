@@ -5,7 +5,7 @@ from scipy.signal import chirp, sawtooth
 from app.audio.decode import decode, decode_all
 from app.audio.quality import Retry
 from app.biometrics.enrolment import is_one_person
-from app.biometrics.profile import Profile
+from app.biometrics.modalities.protocol import embeddings_in
 from tests.support.bundles import built_in
 from tests.support.sounds import FORMATS, RATE, enrolment, noise, probe, samples
 from training.data import non_speech
@@ -16,11 +16,12 @@ TIME = np.arange(8 * RATE) / RATE
 
 
 def heard(*channels):
-    return VOICE.probe([np.array(channels, np.float32)])
+    found = VOICE.probe([np.array(channels, np.float32)])
+    return found if isinstance(found, Retry) else found.embedding
 
 
 def pieces(name):
-    return [one for clip in VOICE.enrolment(decode_all(enrolment(name), RATE)) for one in clip]
+    return embeddings_in(VOICE.enrolment(decode_all(enrolment(name), RATE)))
 
 
 def tune():
@@ -67,8 +68,12 @@ def test_real_music_and_ambience_are_refused(recordings):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_is_judged_and_ranks_the_right_person_first(name):
-    templates = [Profile.of(pieces(person)).template for person in ("john", "cori", "ljspeech")]
-    john, *others = built_in().scores(templates, [VOICE.probe([decode(FORMATS[name](), RATE)])])
+    templates = [
+        built_in().matcher.template(pieces(person)) for person in ("john", "cori", "ljspeech")
+    ]
+    john, *others = built_in().scores(
+        templates, [VOICE.probe([decode(FORMATS[name](), RATE)]).embedding]
+    )
     assert john > max(others)
     assert max(others) < 1
 
@@ -101,7 +106,7 @@ def test_pauses_are_not_speech_wherever_the_speech_lies():
 def test_a_long_clip_is_embedded_only_as_far_as_it_helps():
     long = np.tile(JOHN, 60)
     assert heard(long).seconds == 20
-    assert sum(piece.seconds for piece in VOICE.enrolment([long[None]])[0]) == pytest.approx(120)
+    assert VOICE.enrolment([long[None]])[0].embedding.seconds == pytest.approx(120)
 
 
 def test_one_person_is_told_from_two():

@@ -4,12 +4,13 @@ from tests.support.api import ok, problem
 from tests.support.running import running
 from tests.support.sounds import enrolment, probe
 
-PUBLIC = {("GET", "/health"), ("GET", "/ready")}
+PUBLIC = {("GET", "/health"), ("GET", "/ready"), ("GET", "/ear/probe.wav")}
 FOR_BACK_ENDS = {
     ("POST", "/enroll"),
     ("POST", "/verify"),
     ("POST", "/identify"),
     ("POST", "/tokens"),
+    ("POST", "/challenges"),
     ("GET", "/tokens/{token_id}"),
     ("GET", "/subjects/{subject_id}"),
     ("DELETE", "/subjects/{subject_id}"),

@@ -10,15 +10,19 @@ from app.flows.purge import purge
 from tests.support import bundles
 from tests.support.api import ok, problem
 from tests.support.running import running
-from tests.support.sounds import another_take, enrolment, probe
+from tests.support.sounds import enrolment, probe, sentence
 
 
 def profile_of(api, subject_id="john"):
     return api.subject(subject_id)["profiles"][0]
 
 
+def voice_models(api):
+    return [one for one in ok(api.get("/models")) if one["modality"] == "voice"]
+
+
 def accept(api, name, take, **fields):
-    reply = ok(api.verify(name, another_take(probe(name), take), **fields))
+    reply = ok(api.verify(name, sentence(take), **fields))
     assert reply["decision"] == "accept"
     return reply
 
@@ -40,7 +44,7 @@ def test_a_profile_shows_the_times_of_day_that_it_lacks(server, api):
 
 def test_confident_accepts_teach_until_an_admin_returns_to_the_enrolment(enrolled):
     def score():
-        return ok(enrolled.identify(probe("john")))["candidates"][0]["score"]
+        return ok(enrolled.identify(sentence(1)))["candidates"][0]["score"]
 
     original = score()
     ok(enrolled.verify("john", probe("cori")))
@@ -71,7 +75,7 @@ def test_after_an_upgrade_old_profiles_work_and_then_move(deployment, tmp_path, 
         def counts():
             server.clock.skip(days=2)
             purge(server.service)
-            return [(one["model"], one["profiles"]) for one in ok(api.get("/models"))]
+            return [(one["model"], one["profiles"]) for one in voice_models(api)]
 
         assert ok(api.enroll("cori", *enrolment("cori")))["model"] == new.label
         assert counts() == [(new.label, 1), (old.label, 1)]
@@ -89,7 +93,7 @@ def test_after_an_upgrade_old_profiles_work_and_then_move(deployment, tmp_path, 
 
 
 def test_a_recalibration_reaches_every_replica_and_keeps_profiles(deployment):
-    stricter = bundles.recalibrated(centre=bundles.built_in().spec.calibration.centre + 1)
+    stricter = bundles.stricter()
     with running(deployment) as one, running(deployment) as other:
         api = one.api()
         ok(api.enroll("john", *enrolment("john")))
@@ -105,7 +109,7 @@ def test_an_upgrade_displaces_neither_a_preloaded_nor_an_installed_bundle(
 ):
     def current(**settings):
         with running(deployment, **settings) as server:
-            return ok(server.api().get("/models"))[0]["model"]
+            return voice_models(server.api())[0]["model"]
 
     preloaded, installed = bundles.recalibrated(people=50), bundles.recalibrated(people=60)
     preloaded.write(tmp_path / "image" / "voice")
@@ -140,6 +144,4 @@ def test_an_upgrade_that_would_cut_a_tenant_off_keeps_the_old_bundle(deployment,
         ok(before.api().http.patch("/policy", json={"target_fmr": 0.0001}))
     bundles.recalibrated(pairs=100, trusted_beyond=1.1).write(tmp_path / "weaker")
     with running(deployment, preload_dir=tmp_path) as server:
-        assert [one["model"] for one in ok(server.api().get("/models"))] == [
-            bundles.built_in().label
-        ]
+        assert [one["model"] for one in voice_models(server.api())] == [bundles.built_in().label]

@@ -1,14 +1,11 @@
 """`/enroll` is no back door."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from app.flows.access import authenticate
-from app.store import profiles
+from tests.support import ears
 from tests.support.api import ok, problem
-from tests.support.sounds import SILENCE, another_take, enrolment, probe, samples, wav
+from tests.support.sounds import SILENCE, enrolment, probe, samples, sentence, wav
 
 
 @pytest.mark.parametrize("consent", [None, "false", ""])
@@ -81,17 +78,13 @@ def test_a_replacement_takes_over_only_once_it_is_complete(enrolled):
     assert (found["subject_id"], found["searched"]) == ("john", 1)
 
 
-def test_a_second_modality_needs_the_override(server, enrolled):
-    tenant = authenticate(server.service, enrolled.key).tenant
-    with server.service.database.write() as connection:
-        [voice] = profiles.page(connection, tenant, "", 1, server.clock())
-        profiles.save(connection, tenant, replace(voice, modality="breath"))
-
+def test_a_second_modality_needs_the_override(enrolled):
+    captures = [ears.clip(0, fitting) for fitting in range(3)]
+    assert problem(enrolled.verify("john", captures[0], modality="ear")) == "not_enrolled"
     for override in (None, "replace", "add_unmatched"):
-        reply = enrolled.enroll("john", *enrolment("cori"), override=override)
+        reply = enrolled.enroll("john", *captures, modality="ear", override=override)
         assert problem(reply) == "override_required"
-    assert problem(enrolled.verify("john", probe("john"))) == "not_enrolled"
-    added = ok(enrolled.enroll("john", *enrolment("cori"), override="add_modality"))
+    added = ok(enrolled.enroll("john", *captures, modality="ear", override="add_modality"))
     assert added["status"] == "enrolled"
 
 
@@ -102,7 +95,8 @@ def test_scraps_of_a_stranger_do_not_build_up_behind_the_subjects_clips(enrolled
     before, cori = stranger(), samples(enrolment("cori")[0])
     for take in range(1, 4):
         scrap = wav(cori[take * 16_000 :][:20_000])
-        reply = ok(enrolled.enroll("john", another_take(enrolment("john")[0], take), scrap))
+        reply = ok(enrolled.enroll("john", sentence(take), scrap))
         assert reply["seconds_added"] == pytest.approx(reply["clips"][0]["seconds"], abs=0.02)
     assert stranger() < before + 0.1
+    scrap = wav(samples(enrolment("cori")[1])[:20_000])
     assert problem(enrolled.enroll("john", enrolment("john")[0], scrap)) == "clips_do_not_match"

@@ -50,7 +50,7 @@ def test_parallel_twins_settle_once(enrolled):
 def test_a_phone_can_repeat_with_its_spent_token_and_do_nothing_else(enrolled):
     by_back_end = ok(enrolled.verify("john", probe("john"), once="a"))
     phone = enrolled.using(
-        ok(enrolled.post("/tokens", subject_id="john", action="verify"))["token"]
+        ok(enrolled.post("/tokens", subject_id="john", action="verify", passive=True))["token"]
     )
     first = ok(phone.verify("john", probe("john"), once="a"))
     assert first["id"] != by_back_end["id"]

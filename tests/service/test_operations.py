@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -17,7 +18,7 @@ from tests.support.api import ok, problem
 from tests.support.deployment import Deployment
 from tests.support.postgres import Postgres
 from tests.support.running import running
-from tests.support.sounds import NAMES, enrolment, probe
+from tests.support.sounds import NAMES, SILENCE, enrolment, probe
 
 
 def test_a_first_start_on_sqlite_prints_one_key_and_binds_loopback(tmp_path):
@@ -52,11 +53,14 @@ def test_replicas_that_start_together_share_one_schema_and_key(deployment):
         sent, deadline = 0, time.monotonic() + 60
         while len(set(re.findall(r'"/verify".*?"process": (\d+)', one.output))) < 2:
             assert time.monotonic() < deadline
-            batch = pool.map(lambda _: ok(one.api(key).verify("john", probe("john"))), range(8))
+            batch = pool.map(lambda _: ok(one.api(key).verify("john", SILENCE)), range(8))
             sent += len(list(batch))
         metrics = one.api(key).get("/metrics").text
         assert f'requests_total{{method="POST",route="/verify",status="200"}} {sent}.0' in metrics
-        assert f'action="verify",modality="voice",outcome="accept",reason=""}} {sent}.0' in metrics
+        assert (
+            f'action="verify",modality="voice",outcome="retry",reason="no_signal"}} {sent}.0'
+            in metrics
+        )
 
 
 def test_logs_are_json_with_a_request_id_and_name_nobody(tmp_path):
@@ -230,3 +234,43 @@ def test_keys_can_be_listed_and_revoked_from_the_command_line(tmp_path):
     assert deployment.run("keys", "revoke", key_id, check=False).returncode == 1
     deployment.run("keys", "revoke", key_id, "--tenant", "bank")
     assert "revoked" in deployment.run("keys", "list", "--tenant", "bank").stdout
+
+
+def test_a_replica_killed_under_load_loses_nothing_and_loosens_no_rule(postgres, tmp_path):
+    deployment = Deployment(tmp_path, postgres.new_database())
+    key, replies = deployment.new_key(), []
+    with deployment.serving(wait=False) as doomed, deployment.serving() as survivor:
+        admin, names = survivor.api(key), [f"s{number}" for number in range(6)]
+        for name in names:
+            ok(admin.enroll(name, *enrolment("john")))
+        token = ok(admin.post("/tokens", subject_id="s5", action="verify", passive=True))
+        # Each job goes to both replicas, again and again.
+        jobs = [(key, name, probe("john")) for name in names[:3]]
+        jobs += [(key, name, probe("cori")) for name in names[3:5]]
+        jobs.append((token["token"], "s5", probe("cori")))
+
+        def send(server, secret, name, clip):
+            with suppress(httpx.TransportError):
+                replies.append((name, server.api(secret).verify(name, clip).json()))
+            if len(replies) >= 8:
+                doomed.kill()
+
+        doomed.wait()
+        with ThreadPoolExecutor(8) as pool:
+            sent = [pool.submit(send, one, *job) for job in jobs * 8 for one in (doomed, survivor)]
+        assert not any(one.exception() for one in sent)
+        assert 48 <= len(replies) < 96
+
+        trail = admin.audit(event="verify", limit=1000)
+        assert {reply["id"] for _, reply in replies if "decision" in reply} <= {
+            one["id"] for one in trail
+        }
+        counts = [
+            Counter(
+                one["outcome"] for one in trail if one["subject_ref"] == admin.subject(name)["ref"]
+            )
+            for name in names
+        ]
+    assert [(one["accept"], one["reject"]) for one in counts] == [(1, 5)] * 3 + [(0, 5)] * 2 + [
+        (0, 1)
+    ]

@@ -15,7 +15,7 @@ from tests.support.deployment import Deployment
 from tests.support.running import paused_in_inference, running
 from tests.support.sounds import enrolment, probe
 
-ABOUT_SUBJECTS = ("subjects", "profiles", "tokens", "repeats")
+ABOUT_SUBJECTS = ("challenges", "subjects", "profiles", "tokens", "repeats")
 
 
 @pytest.fixture
@@ -26,8 +26,13 @@ def alone(deployment):
 
 def use_every_table(api, subject_id):
     ok(api.enroll(subject_id, *enrolment("john"), once="enrol"))
-    token = ok(api.post("/tokens", subject_id=subject_id, action="verify", context="secret-payee"))
+    token = ok(
+        api.post(
+            "/tokens", subject_id=subject_id, action="verify", passive=True, context="secret-payee"
+        )
+    )
     ok(api.using(token["token"]).verify(None, probe("john"), once="verify"))
+    ok(api.post("/challenges", subject_id=subject_id))
 
 
 def test_the_store_holds_no_id_context_or_template_in_the_clear(alone):
@@ -38,7 +43,12 @@ def test_the_store_holds_no_id_context_or_template_in_the_clear(alone):
         [stored] = profile_store.page(connection, tenant, "", 9, alone.clock())
     cells = [cell for rows in alone.dump().values() for row in rows for cell in row]
     held = b"".join(cell if isinstance(cell, bytes) else str(cell).encode() for cell in cells)
-    for secret in (b"customer-1042", b"secret-payee", stored.content[60:90]):
+    for secret in (
+        b"customer-1042",
+        b"secret-payee",
+        stored.content[60:90],
+        stored.template[30:60],
+    ):
         assert secret not in held
 
 
@@ -47,7 +57,11 @@ def test_a_template_moved_to_another_row_does_not_open(alone):
     for name in ("john", "cori"):
         ok(api.enroll(name, *enrolment(name)))
     john, cori = sorted(alone.dump()["profiles"])
-    alone.execute(update(profiles).where(profiles.c.id == john.id).values(sealed=cori.sealed))
+    alone.execute(
+        update(profiles)
+        .where(profiles.c.id == john.id)
+        .values(sealed_template=cori.sealed_template)
+    )
     assert problem(api.verify("john", probe("cori"))) == "internal_error"
 
 

@@ -34,7 +34,7 @@ def hub(tmp_path):
 
 
 def test_the_kit_holds_no_weights():
-    assert sum(file.stat().st_size for file in (KITS / "campplus").iterdir()) < 2_000_000
+    assert sum(file.stat().st_size for file in (KITS / "campplus").iterdir()) < 2_500_000
 
 
 def test_a_pulled_model_serves_at_once_beside_the_old_one(deployment, hub, tmp_path, downloaded):

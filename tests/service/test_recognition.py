@@ -124,7 +124,7 @@ def test_a_call_recording_needs_its_channel(enrolled):
 
 def test_unknown_subjects_and_modalities_are_named(enrolled):
     assert problem(enrolled.verify("nobody", probe("john"))) == "unknown_subject"
-    assert problem(enrolled.verify("john", probe("john"), modality="ear")) == "modality_unavailable"
+    assert problem(enrolled.verify("john", probe("john"), modality="ear")) == "not_enrolled"
     assert problem(enrolled.verify("john", probe("john"), modality="iris")) == "invalid_request"
 
 

@@ -20,7 +20,7 @@ AWKWARD_IDS = [
 def test_any_text_is_a_subject_id_in_every_route(api, subject_id):
     assert ok(api.enroll(subject_id, *enrolment("john")))["subject_id"] == subject_id
     assert ok(api.identify(probe("john"), among=[subject_id]))["subject_id"] == subject_id
-    token = ok(api.post("/tokens", subject_id=subject_id, action="verify"))
+    token = ok(api.post("/tokens", subject_id=subject_id, action="verify", passive=True))
     assert ok(api.using(token["token"]).verify(subject_id, probe("john")))["decision"] == "accept"
     assert api.subject(subject_id)["subject_id"] == subject_id
     assert ok(api.get("/subjects"))["items"][0]["subject_id"] == subject_id

@@ -10,6 +10,7 @@ from tests.support.sounds import SILENCE, enrolment, probe
 
 
 def mint(api, action="verify", subject_id="john", **fields):
+    fields |= {"passive": True} if action == "verify" else {}
     token = ok(api.post("/tokens", subject_id=subject_id, action=action, **fields))
     return api.using(token["token"]), lambda: ok(api.get(f"/tokens/{token['id']}"))
 
@@ -43,7 +44,7 @@ def test_three_retries_are_free_and_the_fourth_spends_the_token(enrolled):
 def test_collecting_does_not_spend_a_token(api):
     phone, state = mint(api, "enroll")
     first, second = enrolment("john")
-    for _ in range(5):
+    for _ in range(4):
         assert ok(phone.enroll(None, first))["status"] == "collecting"
     assert ok(phone.enroll(None, second))["status"] == state()["result"]["status"] == "enrolled"
     assert problem(phone.enroll(None, probe("john"))) == "unauthenticated"

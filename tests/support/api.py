@@ -17,13 +17,17 @@ class Api:
     def using(self, key):
         return Api(self.url, key)
 
-    def request(self, route, clips, once=None, **fields):
-        """`once` is the Idempotency-Key."""
+    def request(self, route, clips, once=None, parts=None, **fields):
+        """`once` is the Idempotency-Key, and `parts` has more clips by modality."""
+        named = [(f"audio.{name}", clip) for name, own in (parts or {}).items() for clip in own]
         return self.http.build_request(
             "POST",
             route,
             data={name: value for name, value in fields.items() if value is not None},
-            files=[("audio", ("clip", clip)) for clip in clips],
+            files=[
+                (name, ("clip", clip))
+                for name, clip in [*(("audio", one) for one in clips), *named]
+            ],
             headers={"Idempotency-Key": once} if once else {},
         )
 
@@ -36,6 +40,9 @@ class Api:
 
     def identify(self, *clips, **fields):
         return self.http.send(self.request("/identify", clips, **fields))
+
+    def watch(self, label, *clips, **fields):
+        return self.http.send(self.request("/watchlist", clips, label=label, **fields))
 
     def get(self, route, subject_id=None, **query):
         return self.http.get(_path(route, subject_id), params=query)

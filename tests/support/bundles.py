@@ -4,12 +4,12 @@ from datetime import timedelta
 from functools import cache
 
 from app.biometrics.bundle import BUILT_IN, Bundle
-from training.assemble import revised
+from training.draft import revised
 
 
 @cache
-def built_in():
-    return Bundle.read(BUILT_IN / "voice")
+def built_in(name="voice"):
+    return Bundle.read(BUILT_IN / name)
 
 
 @cache
@@ -24,3 +24,8 @@ def successor():
 def recalibrated(**changes):
     calibration = built_in().spec.calibration.model_copy(update=changes)
     return revised(built_in(), name="recalibrated", calibration=calibration)
+
+
+def stricter():
+    [tail] = built_in().spec.calibration.tails
+    return recalibrated(tails=[tail.model_copy(update={"centre": tail.centre + 1})])

@@ -85,7 +85,7 @@ class Server:
             with suppress(httpx.TransportError), self.api().http as http:
                 if http.get("/ready").is_success:
                     return self
-            time.sleep(0.1)
+            time.sleep(0.03)
         raise AssertionError(f"The server didn't start:\n{self.output}")
 
     def api(self, key=None):

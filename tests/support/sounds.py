@@ -40,10 +40,18 @@ def noise(seconds, level=0.1, seed=0):
     return np.random.default_rng(seed).normal(0, level, round(seconds * RATE)).astype(np.float32)
 
 
-def another_take(clip, number):
-    """The same speech, but not the same audio."""
-    sound = samples(clip)[400 * number :]
-    return wav(sound + noise(len(sound) / RATE, 0.0005, number))
+@cache
+def john_says(name):
+    """`sentence-1` to `-10`, `phrase-1` to `-5` (the same words), or `digit-0` to `-9`."""
+    return (ROOT / "tests" / "fixtures" / "john" / f"{name}.opus").read_bytes()
+
+
+def sentence(number):
+    return john_says(f"sentence-{number}")
+
+
+def spoken(digits):
+    return np.concatenate([samples(john_says(f"digit-{digit}")) for digit in digits])
 
 
 def encode(sound, container, codec, rate, layout="mono", **options):

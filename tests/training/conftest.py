@@ -1,9 +1,5 @@
-import os
-import subprocess
-
 import pytest
 
-from tests.support.deployment import PROGRAMS
 from tests.support.sounds import NAMES, enrolment, probe, samples, wav
 from training.data.augment import at_speed
 
@@ -21,22 +17,3 @@ def crowd(tmp_path_factory):
                     wav(at_speed(sound, round(len(sound) / speed)))
                 )
     return folder
-
-
-@pytest.fixture
-def without_torch(tmp_path):
-    (tmp_path / "blocked").mkdir()
-    (tmp_path / "blocked" / "torch.py").write_text("raise ImportError('torch is not installed')")
-
-    def run(*arguments, check=True):
-        done = subprocess.run(
-            [PROGRAMS / "earmark-train", *map(str, arguments)],
-            env=os.environ | {"PYTHONPATH": str(tmp_path / "blocked")},
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-        )
-        assert not check or done.returncode == 0, done.stderr
-        return done
-
-    return run

@@ -73,6 +73,15 @@ def test_calibrate_keeps_profiles_and_needs_enough_people(without_torch, crowd, 
     assert (spec.calibration.people, spec.calibration.pairs, spec.error_rates) == (15, 105, [])
 
 
+def test_the_svm_verifier_works_on_voices_too(without_torch, crowd, tmp_path):
+    without_torch("calibrate", "voice", "--data", crowd, "--out", "own", "--bc-svm")
+    bundle = Bundle.read(tmp_path / "own")
+    assert bundle.spec.verifier.kind == "bc_svm"
+    assert bundle.spec.space != built_in().spec.space
+    scores = run_trials(bundle, read_corpora([VOICES])).scores
+    assert list(scores.argmax(axis=0)) == [0, 1, 2]
+
+
 def test_import_makes_a_bundle_of_any_onnx_encoder(without_torch, crowd, tmp_path):
     arguments = ["import", BUILT_IN / "voice" / "encoder.onnx", "--data", crowd, "--out", "own"]
     wrong = without_torch(*arguments, "--front-end", "wespeaker", check=False)

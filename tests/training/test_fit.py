@@ -9,18 +9,27 @@ import torch
 
 from app.biometrics.bundle import Bundle
 from app.errors import EarmarkError
-from app.manifest import read_corpora
+from app.flows.models import install
+from app.manifest import Row, read_corpora
+from tests.support.api import ok
 from tests.support.bundles import built_in
-from tests.support.deployment import PROGRAMS
+from tests.support.deployment import PROGRAMS, Deployment
+from tests.support.needs import ROOT
 from tests.support.postgres import free_port
+from tests.support.running import running
+from tests.support.sounds import sentence
 from training import loop
 from training.data.augment import Augmenter
 from training.data.clips import Recordings
 from training.data.splits import hold_out, with_splits
+from training.draft import revised
 from training.evaluation.trials import run_trials
+from training.fit import Inputs, fit
 from training.networks.teacher import Teacher
 from training.objectives.detection import DetectionTask
-from training.objectives.speaker import SpeakerTask
+from training.objectives.digits import DigitTask
+from training.objectives.pretext import PretextTask
+from training.objectives.speaker import SpeakerTask, supervised_contrastive
 from training.recipe import RECIPES, Recipe, Schedule, read_recipe
 
 TOY = """
@@ -40,6 +49,28 @@ batch = 16
 seconds = 0.8
 learning_rate = 0.01
 """
+_SMALL = {"stem": 4, "width": 24, "blocks": 1, "cells": 8, "embedding": 16}
+_BRIEF = {"steps": 30, "batch": 16, "seconds": 0.8, "learning_rate": 0.01}
+TOY_CRNNS = {
+    "nonverbal": {
+        "name": "toy",
+        "modality": "nonverbal",
+        "front_end": {"cepstra": 24},
+        "network": _SMALL | {"recurrent": ["lstm", "gru"]},
+        "augmentation": {"speeds": [1]},
+        "objective": {"contrastive": 1, "margin": 0},
+        "schedule": _BRIEF,
+    },
+    "breath": {
+        "name": "toy",
+        "modality": "breath",
+        "front_end": {"bands": 32},
+        "network": _SMALL | {"kind": "four-blocks", "recurrent": ["lstm"], "statistics": 0.1},
+        "pretext": _BRIEF | {"steps": 5, "frozen": True},
+        "schedule": _BRIEF | {"steps": 5},
+        "search": {"softness": [0.5], "between": [0.3], "ratio": []},
+    },
+}
 CPU = loop.Worker(0, 1, torch.device("cpu"))
 
 
@@ -113,8 +144,9 @@ def test_a_resumed_run_ends_exactly_like_an_unbroken_one(recipe, speech, tmp_pat
         run("whole.pt", identity="other")
 
     later = SpeakerTask(recipe, speech, augmenter, None)
-    loop.start_from(later, tmp_path / "whole.pt")
-    torch.testing.assert_close(later.state_dict(), run("whole.pt"), rtol=0, atol=0)
+    loop.start_from(tmp_path / "whole.pt", later.start_from)
+    taken = {f"encoder.{name}": value for name, value in later.encoder.state_dict().items()}
+    torch.testing.assert_close(run("whole.pt") | taken, run("whole.pt"), rtol=0, atol=0)
 
 
 def test_the_detector_learns(recipe, speech, tmp_path):
@@ -123,6 +155,53 @@ def test_the_detector_learns(recipe, speech, tmp_path):
     task = DetectionTask(schedule, speech, Augmenter(recipe.augmentation, None, 0))
     first, last = first_and_last_loss(task, "detection", schedule, tmp_path)
     assert last < 0.8 * first
+
+
+def test_the_contrastive_loss_prefers_clips_that_find_their_own():
+    same = torch.tensor([0, 0, 1, 1])[:, None] == torch.tensor([0, 0, 1, 1])
+    assert supervised_contrastive(1.0 * same, same) < 0.001
+    assert supervised_contrastive(torch.ones(4, 4), same) == pytest.approx(np.log(3))
+
+
+@pytest.mark.parametrize("name", ["method", "noise", "shift", "speed", "mask"])
+def test_each_pretext_task_is_learned(speech, tmp_path, name):
+    torch.manual_seed(0)
+    settings = {"steps": 30, "batch": 16, "seconds": 0.6, "learning_rate": 0.005, "task": name}
+    recipe = Recipe(**TOY_CRNNS["breath"] | {"pretext": settings})
+    task = PretextTask(recipe, recipe.pretext, speech, Augmenter(recipe.augmentation, None, 0))
+    first, last = first_and_last_loss(task, "pretext", recipe.pretext, tmp_path)
+    assert last < 0.95 * first
+
+
+@pytest.mark.parametrize("name", TOY_CRNNS)
+def test_a_toy_crnn_is_trained_and_served(crowd, tmp_path, name):
+    torch.set_num_threads(1)
+    recipe = Recipe(**TOY_CRNNS[name])
+    bundle = fit(recipe, Inputs(read_corpora([crowd]), "toy"), tmp_path / "work")
+    trusting = bundle.spec.calibration.model_copy(update={"trusted_beyond": 3})
+    with running(Deployment(tmp_path)) as server:
+        install(server.service, revised(bundle, calibration=trusting, one_person_score=0))
+        api, fields = server.api(), {"modality": recipe.modality}
+        for person in ("john", "cori"):
+            clips = [file.read_bytes() for file in sorted(crowd.glob(f"{person}-[01].[09]/*.wav"))]
+            reply = ok(api.enroll(person, *clips, **fields))
+            assert (reply["status"], reply["model"][:3]) == ("enrolled", "toy")
+        found = ok(api.identify(sentence(1), **fields))
+        assert [one["subject_id"] for one in found["candidates"]] == ["john", "cori"]
+        assert ok(api.verify("john", sentence(1), **fields))["score"] == pytest.approx(
+            found["candidates"][0]["score"]
+        )
+
+
+def test_the_digit_reader_learns(recipe, tmp_path):
+    torch.manual_seed(0)
+    files = sorted((ROOT / "tests" / "fixtures" / "john").glob("digit-*"))
+    rows = [Row("digits", file, "john", text=file.stem[-1]) for file in files]
+    schedule = Schedule(steps=25, batch=4, seconds=2)
+    words = Recordings(rows, tmp_path, separate=True)
+    task = DigitTask(schedule, words, Augmenter(recipe.augmentation, None, 0))
+    first, last = first_and_last_loss(task, "digits", schedule, tmp_path)
+    assert last < 0.5 * first
 
 
 def test_a_student_learns_from_the_teacher(recipe, speech, tmp_path, downloaded):
@@ -151,7 +230,7 @@ def test_a_tree_gets_calibration_people_who_do_not_train(crowd):
 
 
 def test_recipes_are_checked(tmp_path):
-    assert all(read_recipe(file.stem).schedule.steps for file in RECIPES.glob("*.toml"))
+    assert all(read_recipe(file.stem).name for file in RECIPES.glob("*.toml"))
     (tmp_path / "typo.toml").write_text("\ufeff" + TOY.replace("learning_rate", "learning_rat"))
     with pytest.raises(EarmarkError, match=r"schedule\.learning_rat"):
         read_recipe(str(tmp_path / "typo.toml"))

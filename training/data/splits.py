@@ -52,7 +52,23 @@ def with_splits(rows: Sequence[Row]) -> list[Row]:
     return rows
 
 
-def hold_out(rows: Sequence[Row], count: int) -> tuple[list[Row], list[Row]]:
+def with_roles(rows: list[Row], fewest: int = 0) -> list[Row]:
+    """Without roles, a person's first session enrols, or the first half of their only one.
+
+    Later clips join it until it has the `fewest` that enrol, so long as one is left to probe.
+    """
+    if any(row.role for row in rows):
+        return [replace(row, role=row.role or "probe") for row in rows]
+    first = [row for row in rows if row.session == rows[0].session]
+    enrolling = set(first if len(first) < len(rows) else first[: (len(first) + 1) // 2])
+    for row in rows[:-1]:
+        enrolling |= {row} if len(enrolling) < fewest else set()
+    return [replace(row, role="enroll" if row in enrolling else "probe") for row in rows]
+
+
+def hold_out(
+    rows: Sequence[Row], count: int, fewest_clips: int = 21
+) -> tuple[list[Row], list[Row]]:
     """Divide into training and validation rows.
 
     Up to `count` people of each corpus validate, and at most a third of those who can. People
@@ -62,7 +78,7 @@ def hold_out(rows: Sequence[Row], count: int) -> tuple[list[Row], list[Row]]:
     for corpus, corpus_rows in by_corpus(rows).items():
         people = by_person(corpus_rows)
         able = [name for name, own in people.items() if len({row.session for row in own}) > 1]
-        able = able or [name for name, own in people.items() if len(own) > 20]
+        able = able or [name for name, own in people.items() if len(own) >= fewest_clips]
         chosen = sorted(((corpus, name) for name in able), key=_shuffled)
         if min(count, len(able) // 3) > 2:
             held.update(chosen[: min(count, len(able) // 3)])

@@ -155,7 +155,7 @@ def _notes(trials: Trials, found: Comparisons) -> list[str]:
 
 
 def _clips(trials: Trials) -> list[ClipResult]:
-    scores = {clip.row: column for clip, column in zip(trials.probes, trials.scores.T, strict=True)}
+    scores = {id(clip): column for clip, column in zip(trials.probes, trials.scores.T, strict=True)}
     cosines = _raw_cosines(trials.clips)
     return [
         ClipResult(
@@ -166,7 +166,7 @@ def _clips(trials: Trials) -> list[ClipResult]:
             seconds=round(clip.embedding.seconds, 2) if clip.embedding else 0,
             scores={
                 person: score
-                for person, score in zip(trials.profiles, scores.get(clip.row, ()), strict=False)
+                for person, score in zip(trials.profiles, scores.get(id(clip), ()), strict=False)
                 if score > -np.inf
             },
             uncalibrated_cosines=cosines[index],

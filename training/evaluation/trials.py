@@ -1,19 +1,24 @@
 """Enrol and probe one corpus with the code that serves."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from app.audio.decode import decode
 from app.audio.quality import Retry
-from app.audio.units import Doubles, Floats
+from app.audio.stereo import Channel
+from app.audio.units import Doubles, Floats, Seconds
 from app.biometrics.bundle import Bundle
 from app.biometrics.enrolment import is_one_person
-from app.biometrics.profile import Embedding, Profile, pooled
-from app.errors import Problem
+from app.biometrics.modalities.protocol import Setting, embeddings_in
+from app.biometrics.profile import Embedding, Template, distinct, pooled
+from app.biometrics.sensor import recognises
+from app.errors import Code, Problem
 from app.manifest import Row
-from training.data.splits import by_person
+from training.calibration.trials import least_that_enrols
+from training.data.captures import read_clip
+from training.data.splits import by_person, with_roles
 from training.progress import track
 
 Reader = Callable[[Row], Floats]
@@ -39,21 +44,36 @@ class Trials:
     trusted: float
 
 
-def run_trials(bundle: Bundle, rows: Sequence[Row], read: Reader | None = None) -> Trials:
+@dataclass(frozen=True)
+class Plan:
+    """How clips become enrolments and probes."""
+
+    probe_seconds: Seconds | None = None
+    joined: int = 1
+    least: bool = False
+    channel: Channel | None = None
+
+
+AS_RECORDED = Plan()
+
+
+def run_trials(
+    bundle: Bundle, rows: Sequence[Row], read: Reader | None = None, plan: Plan = AS_RECORDED
+) -> Trials:
     """`read` can stand in for decoding, to degrade the clips."""
-    read = read or (lambda row: decode(row.path.read_bytes(), bundle.modality.rate))
+    read = read or partial(read_clip, bundle.modality)
     corpus = rows[0].corpus
     clips: list[Clip] = []
-    outcomes: dict[str, Embedding | str] = {}
+    outcomes: dict[str, Template | str] = {}
     for person, own in track(list(by_person(rows).items()), f"Scoring {corpus}"):
-        own = with_roles(own)
+        own = with_roles(own, bundle.modality.needed([]).clips)
         if enrolling := [row for row in own if row.role == "enroll"]:
-            enrolled, outcomes[person] = _enrol(bundle, enrolling, read)
+            enrolled, outcomes[person] = _enrol(bundle, enrolling, read, plan)
             clips += enrolled
-        clips += [_probe(bundle, row, read) for row in own if row.role == "probe"]
+        clips += _probes(bundle, [row for row in own if row.role == "probe"], read, plan)
 
     probes = [clip for clip in clips if clip.row.role == "probe"]
-    templates = {i: one for i, one in enumerate(outcomes.values()) if isinstance(one, Embedding)}
+    templates = {i: one for i, one in enumerate(outcomes.values()) if isinstance(one, Template)}
     judged = {i: clip.embedding for i, clip in enumerate(probes) if clip.embedding}
     scores = np.full((len(outcomes), len(probes)), -np.inf)
     if templates and judged:
@@ -66,16 +86,9 @@ def run_trials(bundle: Bundle, rows: Sequence[Row], read: Reader | None = None) 
     )
 
 
-def with_roles(rows: list[Row]) -> list[Row]:
-    """Without roles, a person's first session enrols, or the first half of their only one."""
-    if any(row.role for row in rows):
-        return [replace(row, role=row.role or "probe") for row in rows]
-    first = [row for row in rows if row.session == rows[0].session]
-    enrolling = set(first if len(first) < len(rows) else first[: (len(first) + 1) // 2])
-    return [replace(row, role="enroll" if row in enrolling else "probe") for row in rows]
-
-
-def _enrol(bundle: Bundle, rows: list[Row], read: Reader) -> tuple[list[Clip], Embedding | str]:
+def _enrol(
+    bundle: Bundle, rows: list[Row], read: Reader, plan: Plan
+) -> tuple[list[Clip], Template | str]:
     """Each clip's verdict, and the template or why there is none."""
     sounds, unread = {}, {}
     for row in rows:
@@ -88,23 +101,48 @@ def _enrol(bundle: Bundle, rows: list[Row], read: Reader) -> tuple[list[Clip], E
         verdicts = [Clip(row, unread.get(row, "not_judged"), None) for row in rows]
         return verdicts, next(iter(unread.values()))
     try:
-        heard = bundle.modality.enrolment(list(sounds.values()))
+        heard = bundle.modality.enrolment(list(sounds.values()), Setting(plan.channel))
     except Problem as problem:
         return [Clip(row, problem.code, None) for row in rows], problem.code
     clips = [
-        Clip(row, one, None) if isinstance(one, Retry) else Clip(row, "ok", pooled(one))
+        Clip(row, one, None) if isinstance(one, Retry) else Clip(row, "ok", one.embedding)
         for row, one in zip(rows, heard, strict=True)
     ]
-    embeddings = [piece for one in heard if not isinstance(one, Retry) for piece in one]
-    profile = Profile.of(embeddings) if embeddings else None
-    if not profile or not bundle.modality.needed(profile.embeddings).nothing:
-        return clips, "too_little_sound"
-    return clips, profile.template if is_one_person(bundle, embeddings) else "several_people"
+    embeddings = embeddings_in(heard)
+    embeddings = embeddings and distinct(embeddings)
+    if not (least := least_that_enrols(bundle.modality, embeddings)):
+        return clips, Code.TOO_LITTLE_SOUND
+    embeddings = least if plan.least else embeddings
+    if not recognises(pooled(embeddings), enrolling=True):
+        return clips, Code.UNKNOWN_SENSOR
+    if not is_one_person(bundle, embeddings):
+        return clips, Code.SEVERAL_PEOPLE
+    return clips, bundle.matcher.profile(embeddings).template
 
 
-def _probe(bundle: Bundle, row: Row, read: Reader) -> Clip:
+def _probes(bundle: Bundle, rows: list[Row], read: Reader, plan: Plan) -> Iterator[Clip]:
+    pieces = []
+    for row in rows:
+        try:
+            clip = read(row)
+        except Problem as problem:
+            yield Clip(row, problem.code, None)
+            continue
+        length = round((plan.probe_seconds or 0) * bundle.modality.rate) or clip.shape[1] or 1
+        starts = range(0, max(clip.shape[1] - length, 0) + 1, length)
+        pieces += [(row, clip[:, start : start + length]) for start in starts]
+    for start in range(0, len(pieces) - plan.joined + 1, plan.joined):
+        (row, *_), sounds = zip(*pieces[start : start + plan.joined], strict=True)
+        yield _probe(bundle, row, sounds, Setting(plan.channel))
+
+
+def _probe(bundle: Bundle, row: Row, sounds: Sequence[Floats], setting: Setting) -> Clip:
     try:
-        probe = bundle.modality.probe([read(row)])
+        probe = bundle.modality.probe(sounds, setting)
     except Problem as problem:
         return Clip(row, problem.code, None)
-    return Clip(row, probe, None) if isinstance(probe, Retry) else Clip(row, "ok", probe)
+    if isinstance(probe, Retry):
+        return Clip(row, probe, None)
+    if not recognises(probe.embedding, enrolling=False):
+        return Clip(row, Code.UNKNOWN_SENSOR, None)
+    return Clip(row, "ok", probe.embedding)

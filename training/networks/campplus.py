@@ -5,7 +5,7 @@ import io
 import torch
 from torch import Tensor, nn
 
-_SEGMENT = 100
+SEGMENT = 100
 _GROWTH, _BOTTLENECK = 32, 128
 
 
@@ -19,7 +19,7 @@ def _plane(inputs: int, kernel: int, stride: int) -> list[nn.Module]:
     return [convolution, nn.BatchNorm2d(32)]
 
 
-class _Residual(nn.Module):
+class Residual(nn.Module):
     def __init__(self, stride: int) -> None:
         super().__init__()
         self.path = nn.Sequential(*_plane(32, 3, stride), nn.ReLU(), *_plane(32, 3, 1))
@@ -29,7 +29,7 @@ class _Residual(nn.Module):
         return torch.relu(self.path(x) + self.shortcut(x))
 
 
-class _Masked(nn.Module):
+class Masked(nn.Module):
     """A dense layer whose new channels are masked by the context of their segment."""
 
     def __init__(self, width: int, dilation: int) -> None:
@@ -50,7 +50,7 @@ class _Masked(nn.Module):
 class _Block(nn.Module):
     def __init__(self, width: int, depth: int, dilation: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(_Masked(width + n * _GROWTH, dilation) for n in range(depth))
+        self.layers = nn.ModuleList(Masked(width + n * _GROWTH, dilation) for n in range(depth))
         grown = width + depth * _GROWTH
         self.halve = nn.Sequential(*_activate(grown), nn.Conv1d(grown, grown // 2, 1, bias=False))
 
@@ -67,7 +67,7 @@ class CamPlusPlus(nn.Module):
         self.planes = nn.Sequential(
             *_plane(1, 3, 1),
             nn.ReLU(),
-            *map(_Residual, (2, 1, 2, 1)),
+            *map(Residual, (2, 1, 2, 1)),
             *_plane(32, 3, 2),
             nn.ReLU(),
             nn.Flatten(1, 2),
@@ -83,8 +83,8 @@ class CamPlusPlus(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         x = self.planes(features.transpose(1, 2).unsqueeze(1))
         frames = x.shape[2]
-        segments = torch.arange((frames + _SEGMENT - 1) // _SEGMENT)
-        spread = (torch.arange(frames) // _SEGMENT == segments[:, None]).float()
+        segments = torch.arange((frames + SEGMENT - 1) // SEGMENT)
+        spread = (torch.arange(frames) // SEGMENT == segments[:, None]).float()
         # A segment's context is its own mean plus the clip's.
         context = (spread / spread.sum(dim=1, keepdim=True) + 1 / spread.sum()).T
         for block in self.blocks:

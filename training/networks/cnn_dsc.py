@@ -1,15 +1,15 @@
-"""The depthwise-separable speaker encoder."""
+"""The depthwise-separable encoder. With recurrent layers, it is a CRNN."""
 
-import torch
 from torch import Tensor, nn
 
 from training.networks.layers import (
-    TYPICAL_LOG_POWER,
     BandsToChannels,
+    Recurrent,
     Separable,
-    channels_last,
     convolution_block,
     halved,
+    mean_and_deviation,
+    with_and_without_mean,
 )
 from training.recipe import Network
 
@@ -33,14 +33,19 @@ class CnnDsc(nn.Module):
             convolution_block(width, 2 * width),
         )
         self.norm = nn.BatchNorm1d(self.outputs)
+        self.context = None
+        if settings.recurrent:
+            recurrent = Recurrent(width, settings.cells, settings.recurrent)
+            merge = nn.Linear(recurrent.outputs, width)
+            # It starts by adding nothing, so it can join convolutions that are already trained.
+            nn.init.zeros_(merge.weight)
+            nn.init.zeros_(merge.bias)
+            self.context = nn.Sequential(recurrent, merge)
 
     def forward(self, features: Tensor) -> Tensor:
-        x = features.transpose(1, 2)
-        # The long-term spectrum holds both the voice and the microphone, so the network gets
-        # the frames with it and without it.
-        x = torch.stack([x - TYPICAL_LOG_POWER, x - x.mean(dim=2, keepdim=True)], dim=1)
-        x = self.layers(channels_last(x)).squeeze(2).transpose(1, 2).float()
-        mean = x.mean(dim=1)
-        deviation = ((x * x).mean(dim=1) - mean * mean).clamp(min=1e-4).sqrt()
-        pooled: Tensor = self.norm(torch.cat([mean, deviation], dim=1))
+        x = self.layers[:-1](with_and_without_mean(features))
+        if self.context:
+            x = x + self.context(x.squeeze(2).transpose(1, 2)).transpose(1, 2).unsqueeze(2)
+        frames = self.layers[-1](x).squeeze(2).transpose(1, 2).float()
+        pooled: Tensor = self.norm(mean_and_deviation(frames))
         return pooled

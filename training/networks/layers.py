@@ -1,5 +1,7 @@
 """Layers that the networks share. Tensors are (batch, channels, bands, frames)."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -54,6 +56,67 @@ class BandsToChannels(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return channels_last(x.flatten(1, 2).unsqueeze(2))
+
+
+class Recurrent(nn.Module):
+    """Bidirectional layers along time. It takes and gives (batch, frames, features)."""
+
+    def __init__(self, inputs: int, cells: int, kinds: Sequence[str]) -> None:
+        super().__init__()
+        sizes = [inputs] + [2 * cells] * len(kinds)
+        self.outputs = sizes[-1]
+        self.layers = nn.ModuleList(
+            {"lstm": nn.LSTM, "gru": nn.GRU}[kind](
+                size, cells, batch_first=True, bidirectional=True
+            )
+            for kind, size in zip(kinds, sizes, strict=False)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self.layers:
+            assert isinstance(layer, nn.RNNBase)
+            x = _as_onnx(layer, x) if torch.compiler.is_exporting() else layer(x)[0]
+        return x
+
+
+def _as_onnx(layer: nn.RNNBase, x: Tensor) -> Tensor:
+    """PyTorch's exporter can't trace these layers for any length, so ONNX's operator is named."""
+    # The two order their gates differently.
+    gates = {"LSTM": [0, 3, 1, 2], "GRU": [1, 0, 2]}[layer.mode]
+    inputs, states, *biases = (
+        torch.stack(
+            [
+                torch.cat([getattr(layer, name).chunk(len(gates))[gate] for gate in gates])
+                for name in (f"{kind}_l0", f"{kind}_l0_reverse")
+            ]
+        )
+        for kind in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+    )
+    settings: dict[str, int | str] = {
+        "direction": "bidirectional",
+        "hidden_size": layer.hidden_size,
+    }
+    both_ways = torch.onnx.ops.symbolic(
+        layer.mode,
+        (x.transpose(0, 1), inputs, states, torch.cat(biases, dim=1)),
+        settings | ({"linear_before_reset": 1} if layer.mode == "GRU" else {}),
+        dtype=x.dtype,
+        shape=(x.shape[1], 2, x.shape[0], layer.hidden_size),
+    )
+    return both_ways.permute(2, 0, 1, 3).flatten(2)
+
+
+def mean_and_deviation(x: Tensor) -> Tensor:
+    """Over the frames of (batch, frames, features)."""
+    mean = x.mean(dim=1)
+    deviation = ((x * x).mean(dim=1) - mean * mean).clamp(min=1e-4).sqrt()
+    return torch.cat([mean, deviation], dim=1)
+
+
+def with_and_without_mean(features: Tensor) -> Tensor:
+    """The long-term spectrum holds both the person and the microphone, so offer both views."""
+    x = features.transpose(1, 2)
+    return channels_last(torch.stack([x - TYPICAL_LOG_POWER, x - x.mean(2, keepdim=True)], dim=1))
 
 
 def channels_last(x: Tensor) -> Tensor:

@@ -5,10 +5,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from app.audio.front_end import at_level
+from app.audio.quality import loud_steps
 from app.audio.units import Floats, Mask
 from training.data import channels, non_speech
 from training.data.augment import Augmenter, at_speed, source_length
-from training.data.clips import RATE, Recordings, loud_steps
+from training.data.clips import RATE, Recordings
 from training.loop import Batch, Task
 from training.networks.detector import FRONT_END, Detector
 from training.recipe import Schedule
@@ -35,7 +36,7 @@ class DetectionTask(Task):
     def _scene(self, length: int, rng: np.random.Generator) -> tuple[Floats, Mask]:
         if rng.random() < 0.45:
             samples = self._speech(length, rng)
-            labels = loud_steps(samples, margin=6) if samples.any() else _nothing(length)
+            labels = loud_steps(samples, FRONT_END.hop, 6) if samples.any() else _nothing(length)
             if rng.random() < 0.35:
                 samples = channels.with_noise(samples, self._other(length, rng), rng.uniform(3, 30))
         else:

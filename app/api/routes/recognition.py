@@ -8,12 +8,13 @@ from fastapi import APIRouter, Header, Response
 from app.api import metrics
 from app.api.guard import Backend, Call, Enrolling, GuardedRoute, Verifying, problems
 from app.api.problems import problem_reply
-from app.api.upload import Upload, form_schema
+from app.api.upload import CLIP_PROBLEMS, form_schema
 from app.errors import Code, Problem
 from app.flows.enroll import enroll
 from app.flows.identify import identify
 from app.flows.requests import ClipRequest, EnrollRequest, IdentifyRequest, VerifyRequest
 from app.flows.results import Decision, Enrolment, Identification, Outcome, Refusal, Verification
+from app.flows.service import Caller, Service
 from app.flows.verify import verify
 
 router = APIRouter(tags=["Recognition"], route_class=GuardedRoute)
@@ -26,15 +27,7 @@ IdempotencyKey = Annotated[
         description="For a day, a repeat of the request gets the first result and counts nothing.",
     ),
 ]
-_CLIPS = (
-    Code.TOO_MANY_CLIPS,
-    Code.AUDIO_TOO_LONG,
-    Code.UNSUPPORTED_MEDIA_TYPE,
-    Code.UNSUPPORTED_AUDIO,
-    Code.CHANNEL_REQUIRED,
-    Code.MODALITY_UNAVAILABLE,
-    Code.FMR_NOT_ALLOWED,
-)
+_CLIPS = (*CLIP_PROBLEMS, Code.FMR_NOT_ALLOWED)
 _ATTEMPT = (*_CLIPS, Code.LOCKED, Code.IDEMPOTENCY_CONFLICT, Code.SUBJECT_CHANGED)
 
 
@@ -46,6 +39,7 @@ _ATTEMPT = (*_CLIPS, Code.LOCKED, Code.IDEMPOTENCY_CONFLICT, Code.SUBJECT_CHANGE
     responses=problems(
         Code.CONSENT_REQUIRED,
         Code.SEVERAL_PEOPLE,
+        Code.PASSPHRASE_UNUSABLE,
         Code.CLIPS_DO_NOT_MATCH,
         Code.OVERRIDE_REQUIRED,
         Code.OPTED_OUT,
@@ -55,10 +49,12 @@ _ATTEMPT = (*_CLIPS, Code.LOCKED, Code.IDEMPOTENCY_CONFLICT, Code.SUBJECT_CHANGE
 async def post_enroll(
     call: Enrolling, idempotency_key: IdempotencyKey = None
 ) -> Outcome | Response:
-    """Add clips to a subject's profile. A voice profile is complete at 6 s of speech."""
+    """Add clips to a subject's profile. The reply says what it still needs."""
     outcome = await _infer(call, EnrollRequest, enroll, idempotency_key)
+    if call.caller.token:
+        outcome = outcome.model_copy(update={"watchlist": None, "duplicates": None})
     if isinstance(outcome, Refusal):
-        members = outcome.model_dump(include={"id", "at", "repeated"})
+        members = outcome.model_dump(include={"id", "at", "repeated", "watchlist"})
         return problem_reply(Problem(outcome.code, outcome.detail), **members)
     return outcome
 
@@ -69,13 +65,17 @@ async def post_enroll(
     response_model=Verification | Decision,
     openapi_extra=form_schema(VerifyRequest),
     responses=problems(
-        Code.UNKNOWN_SUBJECT, Code.NOT_ENROLLED, Code.ENROLMENT_UNFINISHED, *_ATTEMPT
+        Code.UNKNOWN_SUBJECT,
+        Code.NOT_ENROLLED,
+        Code.ENROLMENT_UNFINISHED,
+        Code.CHALLENGE_UNUSABLE,
+        *_ATTEMPT,
     ),
 )
 async def post_verify(
     call: Verifying, idempotency_key: IdempotencyKey = None
 ) -> Outcome | Decision:
-    """Is this the subject? The clips count as one probe. A phone gets the decision alone."""
+    """Is this the subject? Each modality's clips are one probe. A phone gets the decision alone."""
     outcome = await _infer(call, VerifyRequest, verify, idempotency_key)
     return Decision.model_validate(outcome.model_dump()) if call.caller.token else outcome
 
@@ -94,17 +94,13 @@ async def post_identify(call: Backend) -> Identification:
 async def _infer(
     call: Call, form: type[ClipRequest], flow: Callable[..., T], *arguments: object
 ) -> T:
-    request, token = call.request, call.caller.token
-    upload = Upload(request.headers.get("content-type", ""), request.state.chunks)
-
-    def work() -> T:
-        parsed = upload.parse(form, token.grant.model_dump() if token else None)
-        result = flow(call.worker.service, call.caller, parsed, *arguments)
+    def counted(service: Service, caller: Caller, request: ClipRequest) -> T:
+        result = flow(service, caller, request, *arguments)
         facts = result.model_dump(include={"status", "decision", "reason", "code", "repeated"})
         if not facts.get("repeated"):
             outcome = facts.get("decision") or facts["status"]
             reason = facts.get("reason") or facts.get("code") or ""
-            metrics.DECISIONS.labels(flow.__name__, parsed.modality, outcome, reason).inc()
+            metrics.DECISIONS.labels(flow.__name__, "+".join(request.clips), outcome, reason).inc()
         return result
 
-    return await call.worker.inference.run(work)
+    return await call.with_clips(form, counted)

@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from app.api.guard import Backend, GuardedRoute, problems
 from app.errors import Code
 from app.flows import tokens
-from app.flows.requests import Grant, RowId
+from app.flows.requests import RowId, TokenRequest
 
 router = APIRouter(tags=["Tokens"], route_class=GuardedRoute)
 
@@ -24,9 +24,9 @@ router = APIRouter(tags=["Tokens"], route_class=GuardedRoute)
         Code.SUBJECT_CHANGED,
     ),
 )
-async def mint_token(call: Backend, grant: Grant) -> tokens.NewToken:
-    """Let a phone enrol or verify one subject, once."""
-    return await call(tokens.mint, grant)
+async def mint_token(call: Backend, request: TokenRequest) -> tokens.NewToken:
+    """Let a phone enrol or verify one subject, once. A verification comes with a challenge."""
+    return await call(tokens.mint, request)
 
 
 @router.get("/tokens/{token_id}", responses=problems(Code.NOT_FOUND))
