@@ -1,12 +1,12 @@
 """The error rates of the replay, digit and passphrase checks, and of watchlists and fusion.
 
-python -m benchmarks.checks DATA [replay] [digits] [passphrase] [watchlist] [fusion] [--split test]
+python -m benchmarks.checks DATA [replay] [digits] [passphrase] [watchlist] [fusion]
 """
 
 import argparse
 import time
 from collections import defaultdict
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
 
@@ -229,12 +229,12 @@ def phrases(data, split):
             )
 
 
-def watchlist(data, split):
+def watchlist(data, split, bundle):
     """Lists are drawn from the speaker's own corpus, which is the hard case."""
     rng = np.random.default_rng(0)
     show("False alarms % / listed people missed %", "1 entry", "8", "Everyone")
     for corpus in ("librispeech", "crema-d", "an4", "emodb"):
-        trials = run_trials(VOICE, rows_of(data, corpus, split))
+        trials = run_trials(bundle, rows_of(data, corpus, split))
         same, cells = Comparisons(trials).same, []
         for size in (1, 8, len(trials.profiles) - 1):
             threshold = threshold_for(DEFAULT_FMR, size)
@@ -248,10 +248,10 @@ def watchlist(data, split):
         show(corpus, *cells)
 
 
-def fusion(data, split):
+def fusion(data, split, bundle):
     """Simulated: each speaker is paired with someone else's breath, sounds or ears."""
     rng = np.random.default_rng(0)
-    voice = Comparisons(run_trials(VOICE, rows_of(data, "librispeech", split)))
+    voice = Comparisons(run_trials(bundle, rows_of(data, "librispeech", split)))
     show(
         "FMR % / FNMR %",
         "Voice alone",
@@ -286,19 +286,18 @@ def fusion(data, split):
 
 
 def main():
-    parts = {
-        "replay": replay,
-        "digits": digits,
-        "passphrase": phrases,
-        "watchlist": watchlist,
-        "fusion": fusion,
-    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("parts", nargs="*")
     parser.add_argument("--split", default="test")
+    parser.add_argument("--bundle", type=Path, default=BUILT_IN / "voice", help="for the last two")
     options = parser.parse_args()
-    for name in options.parts:
+    parts = {"replay": replay, "digits": digits, "passphrase": phrases}
+    parts |= {
+        one.__name__: partial(one, bundle=Bundle.read(options.bundle))
+        for one in (watchlist, fusion)
+    }
+    for name in options.parts or parts:
         parts[name](options.data, options.split)
 
 

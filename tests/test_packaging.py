@@ -90,7 +90,7 @@ def test_the_readmes_requests_work_three_times_on_one_store(tmp_path):
         script = script.replace("http://127.0.0.1:8000", server.url)
         for _ in range(3):
             printed = run("bash", "-ec", script, cwd=ROOT, env=os.environ | {"KEY": key})
-            outcomes = re.findall(r'"(?:status|decision)":"(\w+)"', printed)
+            outcomes = re.findall(r'"(?:status|decision)":"(?!clear)(\w+)"', printed)
             assert outcomes == ["enrolled", "accept", "reject", "match"]
         assert ok(server.api(key).get("/subjects"))["items"] == []
 

@@ -140,12 +140,11 @@ def _optimisers(task: Task, schedule: Schedule) -> list[torch.optim.Optimizer]:
     """Muon for the convolutions' matrices, and AdamW for the rest."""
     trained = {name: value for name, value in task.named_parameters() if value.requires_grad}
     matrices = [trained.pop(name) for name in list(trained) if name.endswith(".matrix")]
-    return [
-        torch.optim.Muon(
-            matrices, weight_decay=schedule.weight_decay, adjust_lr_fn="match_rms_adamw"
-        ),
-        torch.optim.AdamW(trained.values(), weight_decay=schedule.weight_decay / 4, fused=True),
-    ]
+    decay = schedule.weight_decay
+    adam = torch.optim.AdamW(trained.values(), weight_decay=decay / 4, fused=True)
+    if not matrices:  # they are frozen
+        return [adam]
+    return [torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw"), adam]
 
 
 def _learning_rate(step: int, schedule: Schedule) -> float:

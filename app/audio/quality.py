@@ -54,11 +54,14 @@ def is_clipped(samples: Floats, share: float = 0.15) -> bool:
     return bool(np.count_nonzero(magnitudes > 0.75 * magnitudes.max()) > share * len(samples))
 
 
-def loud_steps(samples: Floats, step: int, margin: int) -> Mask:
-    """Which steps of a clean recording hold its sound, widened by `margin` steps."""
+def loud_steps(samples: Floats, step: int, margin: int, brief: bool = False) -> Mask:
+    """Which steps of a clean recording hold its sound, widened by `margin` steps.
+
+    A `brief` sound may be a few steps of a long recording. Otherwise those are taken for a click.
+    """
     steps = samples[: len(samples) // step * step].reshape(-1, step)
     levels = 10 * np.log10(steps.var(axis=1) + 1e-12)
-    floor, peak = np.percentile(levels, [5, 97])
+    floor, peak = np.percentile(levels, [5, max(97, 100 - 300 / len(levels)) if brief else 97])
     loud = levels > np.clip(floor + 8, peak - 32, peak - 12)
     return np.asarray(maximum_filter1d(loud, 2 * margin + 1), bool)
 

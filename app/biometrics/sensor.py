@@ -58,4 +58,4 @@ class Sensor:
 
 def recognises(embedding: Embedding, enrolling: bool) -> bool:
     """Strangers sound alike only when both sides share an odd sensor, so a probe has more room."""
-    return embedding.novelty <= (1 if enrolling else 2)
+    return embedding.novelty <= (1 if enrolling else 1.5)

@@ -15,7 +15,7 @@ from app.errors import Code, Problem
 
 _BLOCK: Seconds = 15
 _SHORTEST: Seconds = 0.2
-_PAUSE: Seconds = 1.5
+_PAUSE: Seconds = 5
 _REMEMBERED: Seconds = 20
 _MIN_SNR: Decibels = 3
 _FAINT = 10 ** (-60 / 20)

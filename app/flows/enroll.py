@@ -70,6 +70,7 @@ def _enroll(attempt: Attempt, request: EnrollRequest) -> Outcome:
         raise Problem(Code.INVALID_REQUEST, f"{request.modality} has no passphrase.")
     hearing = Hearing(request, request.modality, enrolling=True)
     bundle = hearing.best_of(bundles)
+    policy.supported_threshold(bundle, tenant.target_fmr)
     if target and not target.finished:
         # Or a fraudster could enrol in scraps that are each too short to be known by.
         hearing.earlier[target.space] = opened(target).embeddings

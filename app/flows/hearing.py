@@ -47,6 +47,16 @@ class Hearing:
         earlier = self.earlier.get(bundle.space)
         return pooled([*earlier, embedding]) if earlier else embedding
 
+    def that_know(self, bundles: Sequence[Bundle]) -> list[Bundle]:
+        """Those that take the clips. If any would enrol them, those that barely take them go."""
+        heard = {bundle: found for bundle in bundles if (found := self.embedding(bundle))}
+        sure = [
+            one
+            for one, found in heard.items()
+            if isinstance(found, Retry) or recognises(found, True)
+        ]
+        return sure or list(heard)
+
     def best_of(self, bundles: Sequence[Bundle]) -> Bundle:
         """The bundle whose sensor made the clips. Any will do for clips that can't be judged."""
         novelties = {}

@@ -85,11 +85,17 @@ class Shelf:
             )
         return [self.load(row) for row in self.rows if row.id in current]
 
+    def latest_like(self, bundle: Bundle) -> Bundle | None:
+        """The current bundle of its modality and sensor."""
+        kind = bundle.spec.modality, bundle.spec.sensor
+        return next(
+            (self.load(row) for row in self.rows if (row.modality, row.sensor) == kind), None
+        )
+
     def successor(self, bundle: Bundle) -> Bundle | None:
         """The bundle with other embeddings that has superseded this one, if any has."""
-        kind = bundle.spec.modality, bundle.spec.sensor
-        latest = next(row for row in self.rows if (row.modality, row.sensor) == kind)
-        return None if latest.space == bundle.space else self.load(latest)
+        latest = self.latest_like(bundle)
+        return latest if latest and latest.space != bundle.space else None
 
     def for_space(self, space: str) -> Bundle:
         """The bundle for an existing profile: the latest calibration of its encoder."""

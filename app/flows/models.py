@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from app.biometrics.bundle import Bundle
+from app.biometrics.calibration import DEFAULT_FMR, threshold_for
 from app.biometrics.spec import ErrorRates, GoodProbe, Source
 from app.errors import EarmarkError, Problem
 from app.flows import policy
@@ -37,11 +38,15 @@ def install(service: Service, bundle: Bundle) -> None:
 
 
 def why_unfit(service: Service, connection: Connection, bundle: Bundle) -> str | None:
+    """A bundle must promise the default rate, and any tenant's that the one before it did."""
     for tenant in tenants.every(connection, service.root):
         try:
             policy.supported_threshold(bundle, tenant.target_fmr)
         except Problem as problem:
-            return f"Tenant {tenant.name} would be cut off. {problem}"
+            before = service.library.shelf(connection).latest_like(bundle)
+            promised = before.spec.calibration.trusted if before else 0
+            if threshold_for(tenant.target_fmr) <= max(promised, threshold_for(DEFAULT_FMR)):
+                return f"Tenant {tenant.name} would be cut off. {problem}"
     return None
 
 

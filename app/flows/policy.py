@@ -27,9 +27,13 @@ def change_policy(service: Service, caller: Caller, changes: Policy) -> Policy:
     if "target_fmr" in sent:
         with service.database.read() as connection:
             shelf = service.library.shelf(connection)
-            spaces = set(profiles.count_by_space(connection, caller.tenant, now))
-            for space in spaces | {row.space for row in shelf.current_rows()}:
-                supported_threshold(shelf.for_space(space), changes.target_fmr)
+            # A modality that the tenant doesn't use must not hold its others back.
+            best = max(
+                map(shelf.load, shelf.current_rows()), key=lambda one: one.spec.calibration.trusted
+            )
+            used = map(shelf.for_space, profiles.count_by_space(connection, caller.tenant, now))
+            for bundle in (*used, best):
+                supported_threshold(bundle, changes.target_fmr)
     if sent:
         with service.database.write() as connection:
             tenants.set_policy(connection, caller.tenant, sent)

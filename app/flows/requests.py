@@ -125,7 +125,12 @@ def _part(modality: ModalityName) -> Any:
 
 
 class VerifyRequest(SubjectRequest):
-    audio: list[bytes] = Field([], description="Clips of `modality`.", exclude=True, repr=False)
+    # Shown as required, so that /docs offers it. A request with only named parts is taken too.
+    model_config = ConfigDict(json_schema_extra={"required": ["subject_id", "audio"]})
+
+    audio: list[bytes] = Field(
+        default_factory=list, description="Clips of `modality`.", exclude=True, repr=False
+    )
     voice: list[bytes] = _part(ModalityName.VOICE)
     nonverbal: list[bytes] = _part(ModalityName.NONVERBAL)
     breath: list[bytes] = _part(ModalityName.BREATH)

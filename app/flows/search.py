@@ -59,7 +59,7 @@ def search(
         spaces = {row.space for row in shelf.rows if row.modality == hearing.modality} & set(sizes)
         bundles = [shelf.for_space(space) for space in sorted(spaces)]
 
-    bundles = [bundle for bundle in bundles if hearing.embedding(bundle)]
+    bundles = hearing.that_know(bundles)
     searched = sum(sizes[bundle.space] for bundle in bundles)
     left_out = sum(sizes[space] for space in spaces) - searched
     bundles = bundles or [hearing.best_of(current)]

@@ -20,9 +20,11 @@ def edit(folder, change):
     (folder / "bundle.json").write_text(json.dumps(spec))
 
 
-@pytest.mark.parametrize("modality", ["voice", "nonverbal", "breath", "ear"])
-def test_the_built_in_bundles_are_small_and_have_no_ones_paths(modality):
-    contents = [file.read_bytes() for file in BUILT_IN.glob(f"{modality}*/*")]
+@pytest.mark.parametrize(
+    "name", ["voice", "nonverbal", "breath-nose", "breath-stethoscope", "ear-hd580"]
+)
+def test_the_built_in_bundles_are_small_and_have_no_ones_paths(name):
+    contents = [file.read_bytes() for file in (BUILT_IN / name).iterdir()]
     assert 0 < sum(map(len, contents)) <= 6_000_000
     assert not any(b"site-packages" in content for content in contents)
 

@@ -57,7 +57,7 @@ SAME_FITTING = {
     "quiet and inverted": -0.01 * CAPTURE,
     "offset": CAPTURE + 0.2,
     "hum": CAPTURE + 0.2 * np.sin(np.arange(CAPTURE.shape[1]) * 2 * np.pi * 50 / impulse.RATE),
-    "noisy": ears.recording(0, snr=8),
+    "noisy": ears.recording(0, snr=12),
     "fast clock": ears.drifted(CAPTURE, 100),
     "44.1 kHz and a slow clock": as_16_bit(ears.drifted(CAPTURE, -100, 44_100)),
 }

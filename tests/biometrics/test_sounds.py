@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import sawtooth
 
+from app.audio.front_end import at_level
 from app.audio.quality import Retry
 from app.manifest import read_corpora
 from tests.support.bundles import built_in
@@ -31,7 +32,10 @@ STEADY = {
     "hiss": (noise(4), Retry.WRONG_SOUND),
     "faint hiss": (noise(4, 0.001), Retry.WRONG_SOUND),
     "half a second of hiss": (noise(0.5), Retry.WRONG_SOUND),
-    "rumble": (coloured_noise(4 * RATE, np.random.default_rng(1)), Retry.WRONG_SOUND),
+    "rumble": (
+        at_level(coloured_noise(4 * RATE, np.random.default_rng(1)), -30),
+        Retry.WRONG_SOUND,
+    ),
     "hum": (0.3 * np.sin(2 * np.pi * 50 * TIME) + noise(4, 0.001), Retry.WRONG_SOUND),
     "buzz": (0.3 * sawtooth(2 * np.pi * 100 * TIME), Retry.WRONG_SOUND),
     "a click": (noise(0.01), Retry.TOO_SHORT),
@@ -72,7 +76,7 @@ def test_speakers_who_share_a_microphone_are_not_let_in(recordings):
 
 
 def test_quiet_breath_passes():
-    breathing = noise(4, 0.0003) + noise(4, 0.0005, seed=1) * np.sin(np.pi * TIME / 2) ** 2
+    breathing = noise(4, 0.0003) + noise(4, 0.0008, seed=1) * np.sin(np.pi * TIME / 2) ** 2
     assert not isinstance(heard("breath-nose", breathing), Retry)
 
 

@@ -60,6 +60,7 @@ def test_no_route_reaches_another_tenant(server, enrolled):
         "subject_id": "john",
         "profile_id": before["profiles"][0]["id"],
         "token_id": ok(enrolled.post("/tokens", subject_id="john", action="verify"))["id"],
+        "entry_id": ok(enrolled.watch("case", *enrolment("cori")))["id"],
         "key_id": ok(enrolled.get("/keys"))[0]["id"],
     }
     other = server.api()

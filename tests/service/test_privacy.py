@@ -150,7 +150,7 @@ def test_what_is_unused_for_three_years_expires_and_is_purged(alone):
     purge(alone.service)
     assert [one["subject_id"] for one in ok(api.get("/subjects"))["items"]] == ["used"]
     dump = alone.dump()
-    assert [len(dump[table]) for table in ABOUT_SUBJECTS] == [1, 1, 0, 0]
+    assert [len(dump[table]) for table in ABOUT_SUBJECTS] == [0, 1, 1, 0, 0]
     assert api.audit()[-1]["id"] == kept["id"]
     assert len(api.audit(event="profile_expired")) == 2
 

@@ -42,7 +42,7 @@ def test_verify_accepts_the_subject_alone(enrolled):
 def test_several_parts_are_one_probe(enrolled):
     speech = samples(probe("john"))
     parts = [wav(speech[start : start + RATE * 4 // 10]) for start in range(0, 3 * RATE, 6400)]
-    assert ok(enrolled.verify("john", parts[1]))["reason"] == "too_short"
+    assert ok(enrolled.verify("john", parts[1]))["decision"] == "retry"
     assert ok(enrolled.verify("john", *parts))["score"] > 1
 
 

@@ -1,11 +1,10 @@
 """Breath and non-verbal sounds over HTTP, with real people."""
 
-import numpy as np
 import pytest
 
 from app.manifest import read_corpora
 from tests.support.api import ok, problem
-from tests.support.sounds import RATE, encode, enrolment, samples, sentence, wav
+from tests.support.sounds import encode, enrolment, samples, sentence
 from training.data.splits import by_person, in_split
 
 
@@ -62,6 +61,15 @@ def test_an_enrolled_sound_is_a_replay(api, people, corpus, modality):
 
 def test_a_stethoscopes_own_sample_rate_is_taken(api, people):
     [clips] = people("breath-stethoscope", 1, "enroll").values()
-    slow = encode(samples(clips[0]), "wav", "pcm_s16le", 4_000)
-    assert ok(api.enroll("a", slow, modality="breath"))["status"] == "enrolled"
-    assert ok(api.verify("a", wav(np.zeros(RATE)), modality="breath"))["decision"] == "retry"
+    slow = encode(samples(clips[0]), "wav", "pcm_s16le", 4_500)
+    assert problem(api.enroll("a", slow)) == "unsupported_audio"
+    assert api.enroll("a", slow, modality="breath").status_code != 415
+
+
+def test_a_weak_bundle_holds_back_only_those_who_use_it(api, people):
+    [clips] = people("breath-nose", 1, "enroll").values()
+    ok(api.http.patch("/policy", json={"target_fmr": 0.00001}))
+    assert problem(api.enroll("a", *clips[:10], modality="breath")) == "fmr_not_allowed"
+    ok(api.http.patch("/policy", json={"target_fmr": 0.001}))
+    ok(api.enroll("a", *clips[:10], modality="breath"))
+    assert problem(api.http.patch("/policy", json={"target_fmr": 0.00001})) == "fmr_not_allowed"

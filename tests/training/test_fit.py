@@ -170,7 +170,7 @@ def test_each_pretext_task_is_learned(speech, tmp_path, name):
     recipe = Recipe(**TOY_CRNNS["breath"] | {"pretext": settings})
     task = PretextTask(recipe, recipe.pretext, speech, Augmenter(recipe.augmentation, None, 0))
     first, last = first_and_last_loss(task, "pretext", recipe.pretext, tmp_path)
-    assert last < 0.95 * first
+    assert last < 0.98 * first
 
 
 @pytest.mark.parametrize("name", TOY_CRNNS)

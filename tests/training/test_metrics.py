@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from training.calibration.fit import fit_tail, trusted_beyond
-from training.calibration.impostors import Cell
+from training.calibration.trials import Cell
 from training.evaluation.metrics import Curve, Scores, proportion
 
 SCORES = st.lists(st.integers(0, 12).map(float), min_size=1, max_size=30)
@@ -42,8 +42,11 @@ def cells(draw, corpus="a", first=0):
     rng = np.random.default_rng(first)
     people = first + np.array([(a, b) for a in range(45) for b in range(45) if a != b] * 100).T
     for narrow in (0.0, 1.0):
-        terms = {"both_narrow": np.full(people.shape[1], narrow)}
-        yield Cell(corpus, draw(rng, people.shape[1]) + 0.7 * narrow, terms, people)
+        terms = {
+            "both_narrow": np.full(people.shape[1], narrow),
+            "both_speech": np.zeros(people.shape[1]),
+        }
+        yield Cell(corpus, draw(rng, people.shape[1]) + 0.7 * narrow, terms, people, parts=1)
 
 
 def test_calibration_keeps_its_promise_on_the_hardest_corpus_in_each_condition():
@@ -52,9 +55,9 @@ def test_calibration_keeps_its_promise_on_the_hardest_corpus_in_each_condition()
     tail = fit_tail(easy + hard)
     assert (tail.people, tail.pairs) == (90, 2 * 45 * 44 // 2)
     for cell in hard:
-        assert np.mean(tail.scores(cell.similarities, cell.terms) >= 3) == pytest.approx(
-            1e-3, rel=0.3
-        )
+        assert np.mean(
+            tail.scores(cell.similarities, cell.terms, np.array(1)) >= 3
+        ) == pytest.approx(1e-3, rel=0.3)
 
 
 def test_a_heavy_tail_is_not_trusted_as_far_as_a_normal_one():

@@ -18,6 +18,8 @@ _TAIL = np.array([0.1, 0.03, 0.01, 0.003, 0.001])
 _SPLITS = 15
 # No one corpus may show more than this many times the promised rate.
 _TOLERANCE = 3
+# Nor one named scene of it more than this, unless it has an allowance of its own.
+_SCENE = 2.5
 
 
 def calibrate(cells: Sequence[Cell]) -> Calibration:
@@ -54,8 +56,10 @@ def _tail(cells: Sequence[Cell], weights: dict[str, float]) -> Tail:
         for scene in {"", cell.scene}:
             groups[cell.corpus, scene, cell.allowance].append(cell.similarities - lift)
     quantiles = [
-        np.quantile(np.concatenate(shifted), 1 - allowance * _TAIL)
-        for (_, _, allowance), shifted in groups.items()
+        np.quantile(
+            np.concatenate(shifted), 1 - (_SCENE if scene and allowance == 1 else allowance) * _TAIL
+        )
+        for (_, scene, allowance), shifted in groups.items()
     ]
     worst, deviations = np.max(quantiles, axis=0), -ndtri(_TAIL)
     spread, centre = np.polyfit(deviations, worst, 1)

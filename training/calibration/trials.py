@@ -27,7 +27,7 @@ class Cell:
     terms: dict[str, Doubles]
     people: NDArray[np.intp]
     parts: int
-    # Each corpus keeps the promise, give or take `allowance` times. So does a scene that is named.
+    # Each corpus keeps the promise, give or take `allowance` times. A named scene is also checked.
     scene: str = ""
     allowance: float = 1
     is_attack: bool = False

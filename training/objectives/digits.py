@@ -20,7 +20,7 @@ from training.recipe import Schedule
 
 _MOST_DIGITS = 16
 # The share of answers with one wrong digit that may pass.
-_NEAR_MISSES = 0.04
+_NEAR_MISSES = 0.07
 
 
 class DigitTask(Task):

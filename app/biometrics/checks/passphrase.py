@@ -11,7 +11,8 @@ from app.audio.units import Doubles, Floats, Seconds
 SAYINGS = 3
 SHORTEST: Seconds = 0.8
 LONGEST: Seconds = 10
-MOST_DISTANCE = 0.59
+# 1% of the other sentences of CREMA-D's training people come under this.
+MOST_DISTANCE = 0.22
 _FRONT_END = FrontEnd(frame=512, hop=320, bands=32, low=150, high=7_000, cepstra=8)
 _SECOND = _FRONT_END.rate // _FRONT_END.hop
 # What it costs to hold one saying still while the other moves on.
@@ -32,7 +33,7 @@ def is_usable(sayings: Sequence[Floats]) -> bool:
     if len(sayings) < SAYINGS or not SHORTEST <= min(lengths) <= max(lengths) <= LONGEST:
         return False
     return all(
-        min(_warped(one, other) for other in sayings if other is not one) <= MOST_DISTANCE + 0.04
+        min(_apart(one, other) for other in sayings if other is not one) <= MOST_DISTANCE + 0.03
         for one in sayings
     )
 
@@ -42,13 +43,24 @@ def is_said(sayings: Sequence[Floats], speech: Floats) -> bool:
 
 
 def distance(sayings: Sequence[Floats], heard: Floats) -> float:
-    distances = [_warped(one, heard) for one in sayings]
+    distances = [_apart(one, heard) for one in sayings]
     return float(np.mean(distances) + np.min(distances)) / 2
 
 
-def _warped(one: Floats, other: Floats) -> float:
-    """The mean distance between two outlines' frames, under dynamic time warping."""
-    costs = 1 - _frames(one) @ _frames(other).T
+def _apart(one: Floats, other: Floats) -> float:
+    """How far apart two outlines are, less half of how far they are with one backwards.
+
+    That allows for what makes any two phrases near: being short, or from a steady voice.
+    """
+    return (
+        _least_cost(_frames(one), _frames(other))
+        - _least_cost(_frames(one, -1), _frames(other)) / 2
+    )
+
+
+def _least_cost(one: Doubles, other: Doubles) -> float:
+    """The mean distance between frames, under dynamic time warping."""
+    costs = 1 - one @ other.T
     totals = np.append(0, np.full(costs.shape[1], np.inf))
     for cost, along in zip(costs, np.cumsum(costs + _STALL, axis=1), strict=True):
         entering = np.minimum(totals[:-1] + 2 * cost, totals[1:] + cost + _STALL)
@@ -56,8 +68,8 @@ def _warped(one: Floats, other: Floats) -> float:
     return float(totals[-1] / sum(costs.shape))
 
 
-def _frames(flat: Floats) -> Doubles:
-    cepstra = flat.reshape(-1, _FRONT_END.size).astype(float)
+def _frames(flat: Floats, way: int = 1) -> Doubles:
+    cepstra = flat.reshape(-1, _FRONT_END.size)[::way].astype(float)
     slopes = np.asarray(np.gradient(cepstra, axis=0))
     frames: Doubles = np.hstack([cepstra, slopes / (2 * slopes.std() + 1e-9)])
     frames /= np.linalg.norm(frames, axis=1, keepdims=True) + 1e-9

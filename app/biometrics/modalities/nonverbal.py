@@ -31,7 +31,7 @@ class Nonverbal(Sounds):
         step = self.rate // 50
         if len(samples) < step:
             return []
-        [loud] = np.nonzero(quality.loud_steps(samples, step, margin=6))
+        [loud] = np.nonzero(quality.loud_steps(samples, step, margin=6, brief=True))
         # With the margins, this is a pause of half a second.
         runs = np.split(loud, np.nonzero(np.diff(loud) > 13)[0] + 1) if loud.size else []
         sounds = [samples[run[0] * step : (run[-1] + 1) * step] for run in runs] or [samples]
