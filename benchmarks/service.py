@@ -68,7 +68,7 @@ def verify(api, watch, label, name, clips, counts=accepted, **fields):
     """Only accepts are timed, and an accept is never a clip that its subject has heard."""
     reply = watch.send(label, api, api.request("/verify", clips, subject_id=name, **fields), counts)
     if not accepted(reply):
-        api.delete("/locks", name)
+        api.delete("/locks", str(name))
     return reply.json()
 
 

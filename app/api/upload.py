@@ -1,5 +1,6 @@
 """Reads a multipart form in memory. FastAPI's own reader would spool audio to disk."""
 
+import re
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -138,6 +139,10 @@ def form_schema(form: type[BaseModel]) -> dict[str, Any]:
     """The OpenAPI request body. Optional fields are shown as plain ones that may be left out."""
     schema = form.model_json_schema()
     definitions = schema.pop("$defs", {})
+    # Swagger UI would send these empty, and an empty clip must never pass for one left out.
+    named = [name for name in schema["properties"] if name.startswith("audio.")]
+    if parts := {f"^{re.escape(name)}$": schema["properties"].pop(name) for name in named}:
+        schema["patternProperties"] = parts
     for described in schema["properties"].values():
         described.update(described.pop("anyOf", [{}])[0])
         if reference := described.pop("$ref", None):

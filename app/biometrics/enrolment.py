@@ -16,7 +16,8 @@ _ODDEST, _CUTS = 5, 5
 
 
 def is_one_person(bundle: Bundle, embeddings: Sequence[Embedding]) -> bool:
-    return agreement(bundle, embeddings) >= bundle.spec.one_person_score
+    least = bundle.spec.one_person_score
+    return not least or agreement(bundle, embeddings) >= least
 
 
 def matching(

@@ -17,7 +17,7 @@ from tests.support.deployment import PROGRAMS, Deployment
 from tests.support.needs import ROOT
 from tests.support.postgres import free_port
 from tests.support.running import running
-from tests.support.sounds import sentence
+from tests.support.sounds import samples, sentence, wav
 from training import loop
 from training.data.augment import Augmenter
 from training.data.clips import Recordings
@@ -177,7 +177,17 @@ def test_each_pretext_task_is_learned(speech, tmp_path, name):
 def test_a_toy_crnn_is_trained_and_served(crowd, tmp_path, name):
     torch.set_num_threads(1)
     recipe = Recipe(**TOY_CRNNS[name])
-    bundle = fit(recipe, Inputs(read_corpora([crowd]), "toy"), tmp_path / "work")
+    rows = read_corpora([crowd])
+    if recipe.for_one_sensor:
+        # A sensor takes more of each person, so they are also heard backwards and upside down.
+        for row in rows:
+            (folder := tmp_path / "more" / row.person).mkdir(parents=True, exist_ok=True)
+            sound = samples(row.path.read_bytes())
+            (folder / row.path.name).write_bytes(
+                wav(np.concatenate([sound, sound[::-1], -sound[999:]]))
+            )
+        rows = read_corpora([tmp_path / "more"])
+    bundle = fit(recipe, Inputs(rows, "toy"), tmp_path / "work")
     trusting = bundle.spec.calibration.model_copy(update={"trusted_beyond": 3})
     with running(Deployment(tmp_path)) as server:
         install(server.service, revised(bundle, calibration=trusting, one_person_score=0))

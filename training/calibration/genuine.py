@@ -34,7 +34,9 @@ def one_person_score(people: Sequence[Honest]) -> float:
     judged = [score for score in agreements if np.isfinite(score)] or [0]
     low = float(np.quantile(judged, 0.02))
     # Under 0.5 the check catches few pairs, so that is taken wherever honest people clear it well.
-    return round(min(1, max(_ALLOWANCE * low, min(0.5, low - 0.25))), 2)
+    score = round(min(1, max(_ALLOWANCE * low, min(0.5, low - 0.25))), 2)
+    # Lower still, it would refuse hardly more pairs than honest people.
+    return score if score >= 0.1 else 0
 
 
 def _enrolments(person: Honest) -> Iterator[list[Embedding]]:

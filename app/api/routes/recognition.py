@@ -75,7 +75,10 @@ async def post_enroll(
 async def post_verify(
     call: Verifying, idempotency_key: IdempotencyKey = None
 ) -> Outcome | Decision:
-    """Is this the subject? Each modality's clips are one probe. A phone gets the decision alone."""
+    """Is this the subject? A phone gets the decision alone.
+
+    Each modality's clips are one probe. To fuse several, add parts named `audio.<modality>`.
+    """
     outcome = await _infer(call, VerifyRequest, verify, idempotency_key)
     return Decision.model_validate(outcome.model_dump()) if call.caller.token else outcome
 

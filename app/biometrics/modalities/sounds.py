@@ -89,7 +89,8 @@ class Sounds(ABC):
             # A short sound has had less time to rise and fall.
             if quality.swell(sound, self.rate) < min(_LEAST_SWELL, 4 * seconds):
                 fault = Retry.WRONG_SOUND
-            elif quality.is_clipped(sound, share=0.4):
+            # Heartbeats saturate a stethoscope for up to half of the time, and breath survives it.
+            elif quality.is_clipped(sound, share=0.6):
                 fault = Retry.CLIPPED
             else:
                 sounds.append(sound)
