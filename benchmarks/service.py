@@ -1,9 +1,10 @@
 """Our whole requests beside the peers' bare embeddings: `earmark serve` on Postgres, as it comes.
 
-python -m benchmarks.service DATA [voice] [others] [soak]
+python -m benchmarks.service DATA [voice] [precision] [others] [soak]
 """
 
 import argparse
+import copy
 import http.client
 import itertools
 import json
@@ -17,6 +18,8 @@ import numpy as np
 
 from app.audio import impulse
 from app.audio.decode import decode
+from app.biometrics.kit import fill, read_kit
+from app.biometrics.spec import ENCODER_FILE
 from app.manifest import read_corpora
 from benchmarks import peers
 from benchmarks.stopwatch import WAV, Stopwatch, accepted, megabytes
@@ -27,6 +30,9 @@ from tests.support.postgres import Postgres
 from tests.support.sounds import RATE, encode, samples, wav
 from training.data.captures import capture
 from training.data.splits import by_person, in_split
+from training.draft import Draft
+from training.evaluation.results import Comparisons
+from training.evaluation.trials import run_trials
 
 UPLOADS = {
     "WAV, 48 kHz stereo": ("wav", "pcm_s16le", 48_000, "stereo"),
@@ -112,12 +118,12 @@ def throughput(deployment, key, people, sure):
     """Accepts a second, from two workers. The load generator shares their cores."""
     with deployment.serving(workers=2) as server:
         api, queues = server.api(key), []
-        for copy in range(-(-600 // len(sure))):
+        for turn in range(-(-600 // len(sure))):
             for name in dict(sure):
-                ok(api.enroll(f"{name}-{copy}", *people[name]["enroll"]))
+                ok(api.enroll(f"{name}-{turn}", *people[name]["enroll"]))
                 own = [encode(sound, *WAV) for person, sound in sure if person == name]
                 queues.append(
-                    [api.request("/verify", [one], subject_id=f"{name}-{copy}") for one in own]
+                    [api.request("/verify", [one], subject_id=f"{name}-{turn}") for one in own]
                 )
         for request in itertools.chain(*queues):
             request.read()
@@ -157,6 +163,19 @@ def voice(data):
         print(f"\n{model}: {sherpa / ours:.2f}x sherpa-onnx, {resemblyzer / ours:.2f}x Resemblyzer")
         print(f"{rate:.0f} accepts a second: {rate / both:.2f}x two sherpa-onnx processes")
         watch.report()
+
+
+def precision(data):
+    """CAM++ in eight bits against fp32, with the same gate, cohort and calibration."""
+    eight_bits = fill(*read_kit("campplus"), peers.CHECKPOINT.read_bytes())
+    if not peers.EXPORT.exists():
+        peers.export_campplus()
+    exact = copy.copy(eight_bits)
+    draft = Draft.of(eight_bits, "fp32").adding({ENCODER_FILE: peers.EXPORT.read_bytes()})
+    exact.modality = draft.build()
+    rows = in_split(read_corpora([data / "librispeech"]), "test")
+    for name, bundle in (("int8", eight_bits), ("fp32", exact)):
+        print(f"CAM++ in {name}: EER {Comparisons(run_trials(bundle, rows)).curve.eer():.2%}")
 
 
 def requests_of_every_modality(data):
@@ -230,7 +249,7 @@ def soak(data, count=20_000):
 
 
 def main():
-    parts = {"voice": voice, "others": others, "soak": soak}
+    parts = {"voice": voice, "precision": precision, "others": others, "soak": soak}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))

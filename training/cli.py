@@ -147,10 +147,11 @@ def evaluate(
     channel: Annotated[Channel | None, typer.Option(help="Use one side, or one ear.")] = None,
 ) -> None:
     """Measure error rates, with the code that serves."""
+    from training.calibration.genuine import good_probe
     from training.draft import revised
     from training.evaluation.report import print_report, write_report
     from training.evaluation.results import Evaluation, headline_rates, summarise
-    from training.evaluation.trials import Plan, run_trials
+    from training.evaluation.trials import Plan, honest_people, run_trials
 
     if record and (split != "test" or join > 1):
         raise EarmarkError("A bundle records only the rates of test people's single probes.")
@@ -168,7 +169,8 @@ def evaluate(
     trials = [run_trials(model, rows, plan=plan) for rows in corpora.values()]
     results = [summarise(own) for own in trials]
     if record:
-        model = revised(model, error_rates=headline_rates(results))
+        enough = good_probe([one for own in trials for one in honest_people(model, own)])
+        model = revised(model, error_rates=headline_rates(results), good_probe=enough)
         model.write(_folder(bundle))
     evaluation = Evaluation(
         model=model.label, threshold=threshold_for(DEFAULT_FMR), corpora=results

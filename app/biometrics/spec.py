@@ -47,7 +47,7 @@ class ErrorRates(_Part):
 
 
 class GoodProbe(_Part):
-    """The smallest probe that under a fifth of calibration's genuine attempts failed with."""
+    """The smallest probe with which under a fifth of genuine attempts failed, on every corpus."""
 
     clips: int = Field(description="How many sounds, breaths, sentences or captures.")
     seconds: float = Field(description="How much usable sound those held.")

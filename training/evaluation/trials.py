@@ -1,8 +1,8 @@
 """Enrol and probe one corpus with the code that serves."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from app.audio.stereo import Channel
 from app.audio.units import Doubles, Floats, Seconds
 from app.biometrics.bundle import Bundle
 from app.biometrics.enrolment import is_one_person
-from app.biometrics.modalities.protocol import Setting, embeddings_in
+from app.biometrics.modalities.protocol import Heard, Setting, embeddings_in
 from app.biometrics.profile import Embedding, Template, distinct, pooled
 from app.biometrics.sensor import recognises
 from app.errors import Code, Problem
 from app.manifest import Row
-from training.calibration.trials import least_that_enrols
+from training.calibration.genuine import Honest
+from training.calibration.trials import Listened, least_that_enrols
 from training.data.captures import read_clip
 from training.data.splits import by_person, with_roles
 from training.progress import track
@@ -28,7 +29,11 @@ Reader = Callable[[Row], Floats]
 class Clip:
     row: Row
     verdict: str
-    embedding: Embedding | None
+    pieces: list[Embedding] = field(default_factory=list)
+
+    @cached_property
+    def embedding(self) -> Embedding | None:
+        return Heard(self.pieces).embedding if self.pieces else None
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,16 @@ def run_trials(
     )
 
 
+def honest_people(bundle: Bundle, trials: Trials) -> Iterator[Honest]:
+    for number, person in enumerate(trials.profiles):
+        own = [clip for clip in trials.clips if clip.row.person == person]
+        enrolled, probing = (
+            [piece for clip in own if clip.row.role == role for piece in clip.pieces]
+            for role in ("enroll", "probe")
+        )
+        yield Honest(trials.corpus, bundle, Listened.of(bundle.modality, number, enrolled, probing))
+
+
 def _enrol(
     bundle: Bundle, rows: list[Row], read: Reader, plan: Plan
 ) -> tuple[list[Clip], Template | str]:
@@ -98,14 +113,14 @@ def _enrol(
             unread[row] = problem.code
     if unread:
         # The service refuses the whole request.
-        verdicts = [Clip(row, unread.get(row, "not_judged"), None) for row in rows]
+        verdicts = [Clip(row, unread.get(row, "not_judged")) for row in rows]
         return verdicts, next(iter(unread.values()))
     try:
         heard = bundle.modality.enrolment(list(sounds.values()), Setting(plan.channel))
     except Problem as problem:
-        return [Clip(row, problem.code, None) for row in rows], problem.code
+        return [Clip(row, problem.code) for row in rows], problem.code
     clips = [
-        Clip(row, one, None) if isinstance(one, Retry) else Clip(row, "ok", one.embedding)
+        Clip(row, one) if isinstance(one, Retry) else Clip(row, "ok", one.embeddings)
         for row, one in zip(rows, heard, strict=True)
     ]
     embeddings = embeddings_in(heard)
@@ -126,7 +141,7 @@ def _probes(bundle: Bundle, rows: list[Row], read: Reader, plan: Plan) -> Iterat
         try:
             clip = read(row)
         except Problem as problem:
-            yield Clip(row, problem.code, None)
+            yield Clip(row, problem.code)
             continue
         length = round((plan.probe_seconds or 0) * bundle.modality.rate) or clip.shape[1] or 1
         starts = range(0, max(clip.shape[1] - length, 0) + 1, length)
@@ -140,9 +155,9 @@ def _probe(bundle: Bundle, row: Row, sounds: Sequence[Floats], setting: Setting)
     try:
         probe = bundle.modality.probe(sounds, setting)
     except Problem as problem:
-        return Clip(row, problem.code, None)
+        return Clip(row, problem.code)
     if isinstance(probe, Retry):
-        return Clip(row, probe, None)
+        return Clip(row, probe)
     if not recognises(probe.embedding, enrolling=False):
-        return Clip(row, Code.UNKNOWN_SENSOR, None)
-    return Clip(row, "ok", probe.embedding)
+        return Clip(row, Code.UNKNOWN_SENSOR)
+    return Clip(row, "ok", probe.embeddings)
