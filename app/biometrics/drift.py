@@ -7,7 +7,15 @@ from enum import StrEnum
 from itertools import pairwise
 
 from app.biometrics.bundle import Bundle
-from app.biometrics.profile import Embedding, Profile, Successor, distinct, each_part, new_to
+from app.biometrics.profile import (
+    Embedding,
+    Profile,
+    Successor,
+    distinct,
+    each_part,
+    new_to,
+    parts_heard,
+)
 
 # How far above the threshold an accept must be to teach anything.
 CONFIDENCE = 1.0
@@ -76,8 +84,11 @@ def towards(newer: Bundle, profile: Profile, pieces: Sequence[Embedding]) -> tup
         [*(started.embeddings if started and started.space == space else []), *pieces]
     )
     if newer.modality.needed(gathered).nothing:
-        return newer.matcher.profile(gathered, profile), True
-    successor = Successor(space=space, embeddings=gathered)
+        moved = newer.matcher.profile(gathered, profile)
+        had, has = (parts_heard([one.template], newer.modality.parts) for one in (profile, moved))
+        if (has >= had).all():
+            return moved, True
+    successor = Successor(space=space, embeddings=gathered[-newer.modality.most_embeddings :])
     return profile.model_copy(update={"successor": successor}), False
 
 

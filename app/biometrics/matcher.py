@@ -34,8 +34,10 @@ class Matcher:
         unique, most = distinct(embeddings), self.modality.most_embeddings
         enrolled = [one for one in unique if one.origin == "enrolled"]
         learned = [one for one in unique if one.origin == "learned"]
-        if len(enrolled) > most:
-            enrolled = enrolled[: most // 2] + enrolled[-most // 2 :]
+        while len(enrolled) > most:
+            fewer = (enrolled[:at] + enrolled[at + 1 :] for at in range(most // 2, len(enrolled)))
+            used = self._parts_enrolled(enrolled)
+            enrolled = next(one for one in fewer if self._parts_enrolled(one) == used)
         return Profile(
             embeddings=enrolled + learned,
             template=self.template(enrolled, learned),

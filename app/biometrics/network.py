@@ -21,6 +21,8 @@ class Network:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         # A plan is otherwise kept for every input length that was ever seen.
         options.enable_mem_pattern = False
+        # Each network would otherwise hold on to the memory of its longest input.
+        options.enable_cpu_mem_arena = False
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._input = self._session.get_inputs()[0].name

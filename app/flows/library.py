@@ -8,6 +8,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from app.biometrics.bundle import Bundle
+from app.biometrics.calibration import threshold_for
 from app.errors import Code, Problem
 from app.store import bundles
 from app.store.bundles import Origin
@@ -92,10 +93,12 @@ class Shelf:
             (self.load(row) for row in self.rows if (row.modality, row.sensor) == kind), None
         )
 
-    def successor(self, bundle: Bundle) -> Bundle | None:
-        """The bundle with other embeddings that has superseded this one, if any has."""
+    def successor(self, bundle: Bundle, fmr: float) -> Bundle | None:
+        """The bundle with other embeddings that has superseded this one, if it can promise `fmr`."""
         latest = self.latest_like(bundle)
-        return latest if latest and latest.space != bundle.space else None
+        if latest is None or latest.space == bundle.space:
+            return None
+        return latest if threshold_for(fmr) <= latest.spec.calibration.trusted else None
 
     def for_space(self, space: str) -> Bundle:
         """The bundle for an existing profile: the latest calibration of its encoder."""

@@ -1,5 +1,7 @@
 """A tenant's policy, and the thresholds that follow from it."""
 
+from collections.abc import Collection, Mapping
+
 from pydantic import Field
 
 from app.biometrics.bundle import Bundle
@@ -60,3 +62,19 @@ def supported_threshold(bundle: Bundle, fmr: float) -> float:
             f"trusted to {10**-trusted:.2g}. Calibrate it on more people.",
         )
     return threshold_for(fmr)
+
+
+def deciding(
+    bundles: Mapping[str, Bundle], prompted: Collection[str], passphrase: bool, fmr: float
+) -> list[str]:
+    """The modalities that may carry a verification. Each must be able to promise its share.
+
+    Where some prove that they are fresh, a recording in another must not carry them.
+    """
+    spoken = [name for name, one in bundles.items() if passphrase and one.modality.hears_words]
+    if passphrase and (not spoken or set(spoken) & set(prompted)):
+        raise Problem(Code.INVALID_REQUEST, "A passphrase needs a voice clip, and no digits.")
+    names = [*prompted, *spoken] or list(bundles)
+    for name in names:
+        supported_threshold(bundles[name], fmr / len(names))
+    return names

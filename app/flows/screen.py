@@ -28,16 +28,16 @@ def on_watchlist(service: Service, tenant: Tenant, hearings: Sequence[Hearing]) 
     if not watchlist.entries:
         return Screening(status="clear")
 
-    hits, searched, doubt = [], 0, None
+    hits, searched, trusted, doubt = [], 0, math.inf, None
     for bundle in bundles:
         probe = by_modality[bundle.spec.modality].embedding(bundle)
         if isinstance(probe, Embedding):
             hits += _nearest(watchlist, bundle, probe)
             searched += _comparable(watchlist, bundle, probe)
+            trusted = min(trusted, bundle.spec.calibration.trusted)
         elif probe:
             doubt = "not_judged"
     doubt = doubt or ("not_comparable" if searched < len(watchlist.entries) else None)
-    trusted = min((bundle.spec.calibration.trusted for bundle in bundles), default=math.inf)
     return _screening(hits, searched, tenant.target_fmr, trusted, doubt)
 
 
@@ -50,7 +50,9 @@ def among_subjects(service: Service, tenant: Tenant, hearing: Hearing, own_id: s
         for fit in others
     ]
     searched = found.searched - (len(found.ranked) - len(others))
-    doubt = "not_judged" if found.retry else "not_comparable" if found.left_out else None
+    # Only an ear that the profile lacks scores exactly 0.
+    skipped = found.left_out or any(fit.score == 0 for fit in others)
+    doubt = "not_judged" if found.retry else "not_comparable" if skipped else None
     return _screening(hits, searched, tenant.target_fmr, found.trusted, doubt)
 
 

@@ -60,8 +60,6 @@ def mint(service: Service, caller: Caller, request: TokenRequest) -> NewToken:
             lockout.require_unlocked(subject, now)
             fmr = policy.fmr_for(caller, grant.target_fmr)
             bundles = bundles_of(shelf, tenant, subject, grant.modalities, now)
-            for bundle in bundles.values():
-                policy.supported_threshold(bundle, fmr / len(bundles))
             if grant.passphrase:
                 held = profiles.of_subject(connection, tenant, subject.ref, now)
                 if not any(opened(finished_profile(held, name)).passphrase for name in bundles):
@@ -72,7 +70,10 @@ def mint(service: Service, caller: Caller, request: TokenRequest) -> NewToken:
                 if not (grant.passive or (grant.passphrase and bundle.modality.hears_words))
             }
             challenge = challenges.issue(connection, caller, subject, challenged, now, expires_at)
-            terms = {"target_fmr": fmr, "challenge_id": challenge and challenge.challenge_id}
+            issued = challenge.challenge_id if challenge else None
+            proven = challenges.prompts_of(connection, caller, subject, issued, bundles, now)
+            policy.deciding(bundles, proven, grant.passphrase, fmr)
+            terms = {"target_fmr": fmr, "challenge_id": issued}
             grant = grant.model_copy(update=terms)
         content = grant.model_dump_json().encode()
         token_id, secret = tokens.create(

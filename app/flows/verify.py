@@ -59,17 +59,12 @@ def _verify(attempt: Attempt, request: VerifyRequest) -> Outcome:
             connection, caller, subject, request.challenge_id, bundles, now
         )
         # A profile of an older encoder moves to the current one, so both hear the clips.
-        newer = {name: shelf.successor(bundle) for name, bundle in bundles.items()}
-    spoken = [
-        name for name, one in bundles.items() if request.passphrase and one.modality.hears_words
-    ]
-    if request.passphrase and (not spoken or prompts.keys() & spoken):
-        raise Problem(Code.INVALID_REQUEST, "A passphrase needs a voice clip, and no digits.")
-    # Where some parts prove that they are fresh, a recording in another must not carry them.
-    deciding = [*prompts, *spoken] or list(bundles)
+        newer = {
+            name: shelf.successor(bundle, caller.tenant.target_fmr)
+            for name, bundle in bundles.items()
+        }
     fmr = policy.fmr_for(caller, request.target_fmr)
-    for bundle in bundles.values():
-        policy.supported_threshold(bundle, fmr / len(deciding))
+    deciding = policy.deciding(bundles, prompts, request.passphrase, fmr)
 
     hearings = {name: Hearing(request, name, False, prompts.get(name)) for name in bundles}
     parts = [

@@ -110,6 +110,16 @@ def test_one_ear_is_the_same_however_it_is_sent():
         np.testing.assert_allclose(other.vector, alone, atol=1e-6)
 
 
+def test_the_bound_on_a_profile_never_drops_an_ear():
+    sides = [0] * 6 + [1] * 3 + [0] * 7
+    captures = [
+        heard(ears.recording(0, take)[side:][:1], side=list(Channel)[side])
+        for take, side in enumerate(sides)
+    ]
+    profile = BUNDLE.matcher.profile(captures)
+    assert (len(profile.embeddings), all(profile.template.machines)) == (12, True)
+
+
 def test_a_stored_machine_decides_as_scikit_learn_would():
     own, *others = [
         [heard(ears.recording(person, take)) for take in range(3)] for person in range(3)

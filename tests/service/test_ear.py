@@ -71,6 +71,8 @@ def test_an_ear_that_is_not_enrolled_is_no_way_in(api):
     assert problem(api.verify("a", rights[1], side="right", **EAR)) == "not_enrolled"
     assert problem(api.enroll("a", rights[1], side="right", **EAR)) == "clips_do_not_match"
     assert ok(api.identify(rights[1], side="right", **EAR))["candidates"][0]["score"] == 0
+    other = ok(api.enroll("b", rights[1], side="right", **EAR))["duplicates"]
+    assert (other["status"], other["reason"]) == ("undecided", "not_comparable")
 
 
 @pytest.mark.parametrize("enrolled_ears", [1, 2])

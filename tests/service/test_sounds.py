@@ -73,3 +73,7 @@ def test_a_weak_bundle_holds_back_only_those_who_use_it(api, people):
     ok(api.http.patch("/policy", json={"target_fmr": 0.001}))
     ok(api.enroll("a", *clips[:10], modality="breath"))
     assert problem(api.http.patch("/policy", json={"target_fmr": 0.00001})) == "fmr_not_allowed"
+    ok(api.enroll("a", *enrolment("john"), override="add_modality"))
+    fused = {"subject_id": "a", "action": "verify", "fused_with": ["breath"]}
+    assert ok(api.post("/tokens", **fused))["challenge"]["digits"]
+    assert problem(api.post("/tokens", passive=True, **fused)) == "fmr_not_allowed"
