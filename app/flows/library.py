@@ -94,7 +94,7 @@ class Shelf:
         )
 
     def successor(self, bundle: Bundle, fmr: float) -> Bundle | None:
-        """The bundle with other embeddings that has superseded this one, if it can promise `fmr`."""
+        """The bundle of another space that supersedes this one, if it can promise `fmr`."""
         latest = self.latest_like(bundle)
         if latest is None or latest.space == bundle.space:
             return None

@@ -126,7 +126,7 @@ def _speech_weight(cells: Sequence[Cell], weights: dict[str, float]) -> float:
         tail = _tail(cells, weights | {"both_speech": weight})
         return float(tail.centre - tail.spread * ndtri(_TAIL[-1]) + weight * speech / 2)
 
-    return min(np.linspace(0, 1, 11).round(1).tolist(), key=usual_threshold)
+    return min((tenths / 10 for tenths in range(11)), key=usual_threshold)
 
 
 def _among(cells: Sequence[Cell], chosen: np.ndarray) -> list[Cell]:
