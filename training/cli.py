@@ -1,4 +1,4 @@
-"""`earmark-train`. Only training a network, and `campplus`, need PyTorch."""
+"""`earmark-train`. Only `campplus`, and whatever trains a network, need PyTorch."""
 
 import re
 import sys
@@ -13,6 +13,7 @@ from app.biometrics.calibration import DEFAULT_FMR, threshold_for
 from app.biometrics.spec import NAME_PATTERN, SENSOR_FILE
 from app.errors import EarmarkError
 from app.manifest import Row
+from training import studies
 from training.data.corpora import read_corpora
 from training.data.splits import by_corpus, in_split
 from training.progress import console
@@ -35,6 +36,13 @@ BundleName = Annotated[
     str, typer.Argument(metavar="BUNDLE", help="A bundle's folder, or a built-in one's name.")
 ]
 BundleOut = Annotated[Path, typer.Option(help="The folder to write the bundle to.")]
+ReportOut = Annotated[Path, typer.Option(help="For report.json and report.html.")]
+Noise = Annotated[
+    list[Path] | None, typer.Option(help="Sounds with no speech, laid out like --data.")
+]
+Work = Annotated[
+    Path | None, typer.Option(help="For checkpoints and decoded audio.", show_default="OUT.work")
+]
 
 
 def _name(name: str | None) -> str | None:
@@ -58,9 +66,7 @@ def fit(
     recipe: Annotated[str, typer.Argument(help="A TOML file, or a packaged recipe's name.")],
     data: Data,
     out: BundleOut,
-    noise: Annotated[
-        list[Path] | None, typer.Option(help="Sounds with no speech, laid out like --data.")
-    ] = None,
+    noise: Noise = None,
     words: Annotated[
         list[Path] | None,
         typer.Option(help="Manifests with a `text` column, to learn digits from."),
@@ -68,10 +74,7 @@ def fit(
     teacher: Annotated[
         Path | None, typer.Option(help="Resemblyzer's pretrained.pt.", exists=True, dir_okay=False)
     ] = None,
-    work: Annotated[
-        Path | None,
-        typer.Option(help="For checkpoints and decoded audio.", show_default="OUT.work"),
-    ] = None,
+    work: Work = None,
     start: Annotated[
         Path | None,
         typer.Option("--from-checkpoint", help="An earlier run's encoder.pt to go on from."),
@@ -91,7 +94,6 @@ def fit(
     _require_torch()
     from training.fit import Inputs, fit
 
-    work = work or out.resolve().with_name(f"{out.resolve().name}.work")
     inputs = Inputs(
         rows,
         _sensor(sensor, rows),
@@ -100,7 +102,7 @@ def fit(
         teacher,
         start,
     )
-    if bundle := fit(settings, inputs, work):
+    if bundle := fit(settings, inputs, _work(work, out)):
         _write(bundle, out)
 
 
@@ -136,7 +138,7 @@ def calibrate(
 def evaluate(
     bundle: BundleName,
     data: Data,
-    out: Annotated[Path, typer.Option(help="For report.json and report.html.")] = Path("report"),
+    out: ReportOut = Path("report"),
     split: Annotated[str, typer.Option(help="Whom to measure, where data has splits.")] = "test",
     record: Annotated[bool, typer.Option(help="Write the error rates into the bundle.")] = False,
     probe_seconds: Annotated[
@@ -149,8 +151,9 @@ def evaluate(
     """Measure error rates, with the code that serves."""
     from training.calibration.genuine import good_probe
     from training.draft import revised
-    from training.evaluation.report import print_report, write_report
+    from training.evaluation.report import publish
     from training.evaluation.results import Evaluation, headline_rates, summarise
+    from training.evaluation.tables import as_report
     from training.evaluation.trials import Plan, honest_people, run_trials
 
     if record and (split != "test" or join > 1):
@@ -175,9 +178,28 @@ def evaluate(
     evaluation = Evaluation(
         model=model.label, threshold=threshold_for(DEFAULT_FMR), corpora=results
     )
-    print_report(evaluation)
-    write_report(evaluation, trials, out)
-    console.print(f"Wrote {out / 'report.html'} and {out / 'report.json'}")
+    publish(as_report(evaluation, trials), out, evaluation)
+
+
+@cli.command()
+def study(
+    name: Annotated[str, typer.Argument(help=f"One of {', '.join(studies.names())}.")],
+    data: Data,
+    out: ReportOut = Path("report"),
+    noise: Noise = None,
+    toy: Annotated[bool, typer.Option("--toy", help="Run in seconds, to try it out.")] = False,
+    seed: Annotated[int, typer.Option(help="For splits, weights and noise.", min=0)] = 0,
+    work: Work = None,
+) -> None:
+    """Run a paper's experiment, and print its figures beside ours."""
+    from training.study import Setting, publish_findings
+
+    try:
+        run = studies.load(name)
+    except ModuleNotFoundError as error:
+        raise _needs_extra(error.name) from error
+    setting = Setting(read_corpora(data), _work(work, out), toy, seed, read_corpora(noise or []))
+    publish_findings(run(setting), setting, out)
 
 
 @cli.command("import")
@@ -222,7 +244,15 @@ def campplus(
 
 def _require_torch() -> None:
     if not find_spec("torch"):
-        raise EarmarkError("This command needs PyTorch. Install Earmark with its `train` extra.")
+        raise _needs_extra("PyTorch")
+
+
+def _needs_extra(package: str | None) -> EarmarkError:
+    return EarmarkError(f"This command needs {package}. Install Earmark with its `train` extra.")
+
+
+def _work(work: Path | None, out: Path) -> Path:
+    return work or out.resolve().with_name(f"{out.resolve().name}.work")
 
 
 def _folder(name: str) -> Path:

@@ -1,89 +1,85 @@
-"""An evaluation as terminal tables, JSON and one self-contained HTML page."""
+"""The one report writer: terminal tables, JSON and a self-contained HTML page."""
 
-import os
+import base64
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 import rich.table
+from matplotlib.figure import Figure
+from pydantic_core import to_json
 from rich.console import Console
 
-from training.evaluation.metrics import Rate
-from training.evaluation.plots import plot_scores
-from training.evaluation.results import FEW_PEOPLE, LABELS, Comparisons, CorpusResult, Evaluation
-from training.evaluation.trials import Trials
+from training import progress
+
+Cell = str | int | float | None
 
 
 @dataclass(frozen=True)
 class Table:
+    """A float is shown to two places, and None as a dash. A `folded` table is not printed."""
+
     title: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[Cell]]
+    folded: bool = False
 
 
-def print_report(evaluation: Evaluation) -> None:
+@dataclass(frozen=True)
+class Plot:
+    caption: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    tables: Sequence[Table]
+    plots: Sequence[Plot] = ()
+    notes: Sequence[str] = ()
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    introduction: str
+    sections: Sequence[Section]
+
+
+def publish(report: Report, folder: Path, figures: object) -> None:
+    """Print `report` and write it as report.html, with `figures` as report.json."""
+    _print(report)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "report.json").write_bytes(to_json(figures, inf_nan_mode="null"))
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    pages.filters.update(shown=_shown, data_url=_data_url)
+    page = pages.get_template("report.html").render(report=report)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    progress.console.print(f"Wrote {folder / 'report.html'} and {folder / 'report.json'}")
+
+
+def _print(report: Report) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = console.width if console.is_terminal else 160
-    for result in evaluation.corpora:
-        few = result.people < FEW_PEOPLE
-        for table in [_rates(result), *([_clips(result)] if few else [])]:
+    for section in report.sections:
+        for table in (table for table in section.tables if not table.folded):
             printed = rich.table.Table(*table.columns, title=table.title, title_justify="left")
             for row in table.rows:
-                printed.add_row(*row)
+                printed.add_row(*map(_shown, row))
             console.print(printed)
-        for note in result.notes:
+        for note in section.notes:
             console.print(note)
 
 
-def write_report(evaluation: Evaluation, trials: Sequence[Trials], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "report.json").write_text(evaluation.model_dump_json(), encoding="utf-8")
-    sections = [
-        {
-            "result": result,
-            "rates": _rates(result),
-            "plot": plot_scores(Comparisons(own), evaluation.threshold),
-            "clips": _clips(result),
-            "open": result.people < FEW_PEOPLE,
-        }
-        for result, own in zip(evaluation.corpora, trials, strict=True)
-    ]
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    page = pages.get_template("report.html").render(evaluation=evaluation, sections=sections)
-    (folder / "report.html").write_text(page, encoding="utf-8")
+def _shown(cell: Cell) -> str:
+    if cell is None:
+        return "-"
+    return f"{cell:.2f}" if isinstance(cell, float) else str(cell)
 
 
-def _rates(result: CorpusResult) -> Table:
-    return Table(
-        f"{result.corpus}: {result.people} people",
-        ["Measure", "Rate", "Errors / trials", "95% interval"],
-        [[LABELS[name], *_rate_cells(rate)] for name, rate in result.rates.items()],
-    )
-
-
-def _rate_cells(rate: Rate | None) -> list[str]:
-    if rate is None:
-        return ["-", "no trials", "-"]
-    high = _percent(rate.high)
-    interval = f"{_percent(rate.low)} to {high}" if rate.value else f"under {high}"
-    return [_percent(rate.value), f"{rate.errors} / {rate.trials}", interval]
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%"
-
-
-def _clips(result: CorpusResult) -> Table:
-    """Each clip's verdict and, for small sets, its mean cosine to each person's other clips."""
-    folder = os.path.commonpath([Path(clip.path).parent for clip in result.clips])
-    people = list(result.clips[0].uncalibrated_cosines)
-    rows = [
-        [os.path.relpath(clip.path, folder), clip.role, clip.verdict, f"{clip.seconds:g}"]
-        + ["-" if mean is None else f"{mean:.2f}" for mean in clip.uncalibrated_cosines.values()]
-        for clip in result.clips
-    ]
-    title = "Clips, with raw cosines to each person's other clips (uncalibrated)"
-    return Table(
-        title if people else "Clips", ["Clip", "Role", "Verdict", "Seconds", *people], rows
-    )
+def _data_url(figure: Figure) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
