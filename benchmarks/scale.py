@@ -119,20 +119,20 @@ def measure(deployment, key, service, people, size, turn):
         winners = []
         for name, clip in probes[1:]:
             verify(api, watch, "/verify", name, [clip])
-            found = ok(watch.send("/identify", api, api.request("/identify", [clip])))
+            found = ok(watch.send("/identify", api.request("/identify", [clip])))
             winners.append(found["candidates"][0]["subject_id"])
         exact = exact_winners(service, [clip for _, clip in probes[1:]], size)
         print(f"Same winner as fp32: {np.sum(np.equal(winners, exact))} of {len(exact)}")
 
         def timed(label, method, path, **query):
             request = api.http.build_request(method, path, params=query)
-            return ok(watch.send(label, api, request))
+            return ok(watch.send(label, request))
 
         for number, (name, own) in enumerate(list(people.items())[:8]):
             request = api.request(
                 "/enroll", own["enroll"], subject_id=f"new-{name}", consent="true"
             )
-            watch.send("/enroll", api, request)
+            watch.send("/enroll", request)
             timed("List 100 subjects", "GET", "/subjects")
             timed("Audit of one subject", "GET", "/audit", subject_id=f"made-{size // 2 + number}")
             timed("Audit of a rare event", "GET", "/audit", event="key_created")
@@ -148,7 +148,7 @@ def measure(deployment, key, service, people, size, turn):
             ref = subjects.lock_or_create(connection, tenant, "elsewhere", now).ref
             profiles.save(connection, tenant, replace(example, id=tables.new_id(), subject_ref=ref))
         request = api.request("/identify", [probes[0][1]])
-        found = ok(watch.send("/identify, just after another replica's enrolment", api, request))
+        found = ok(watch.send("/identify, just after another replica's enrolment", request))
         assert found["searched"] == searched + 1
         ok(api.delete("/subjects", "elsewhere"))
     watch.report()

@@ -5,7 +5,6 @@ python -m benchmarks.service DATA [voice] [precision] [others] [soak]
 
 import argparse
 import copy
-import http.client
 import itertools
 import json
 import tempfile
@@ -22,7 +21,7 @@ from app.biometrics.kit import fill, read_kit
 from app.biometrics.spec import ENCODER_FILE
 from app.manifest import read_corpora
 from benchmarks import peers
-from benchmarks.stopwatch import WAV, Stopwatch, accepted, megabytes
+from benchmarks.stopwatch import WAV, Stopwatch, Wire, accepted, megabytes
 from benchmarks.tables import show
 from tests.support.api import ok
 from tests.support.deployment import Deployment
@@ -67,12 +66,12 @@ def deployed(campplus=False):
 
 def enrol(api, watch, label, name, clips, **fields):
     request = api.request("/enroll", clips, subject_id=name, consent="true", **fields)
-    return watch.send(label, api, request).is_success
+    return watch.send(label, request).is_success
 
 
 def verify(api, watch, label, name, clips, counts=accepted, **fields):
     """Only accepts are timed, and an accept is never a clip that its subject has heard."""
-    reply = watch.send(label, api, api.request("/verify", clips, subject_id=name, **fields), counts)
+    reply = watch.send(label, api.request("/verify", clips, subject_id=name, **fields), counts)
     if not accepted(reply):
         api.delete("/locks", str(name))
     return reply.json()
@@ -85,9 +84,7 @@ def latency(api, watch, people, probes):
     sure = []
     for name, sound in probes:
         clip = encode(sound, *WAV)
-        found = ok(
-            watch.send("/identify, 3 s WAV, 40 people", api, api.request("/identify", [clip]))
-        )
+        found = ok(watch.send("/identify, 3 s WAV, 40 people", api.request("/identify", [clip])))
         reply = verify(api, watch, HEADLINE, name, [clip])
         assert reply.get("reason") != "replay"
         fresh = found["candidates"][0]["subject_id"] == name and reply["score"] > 4
@@ -129,12 +126,8 @@ def throughput(deployment, key, people, sure):
             request.read()
 
         def send_all(requests):
-            # httpx takes a tenth of what a request costs the service.
-            connection, decisions = http.client.HTTPConnection("127.0.0.1", server.port), []
-            for request in requests:
-                connection.request("POST", "/verify", request.content, dict(request.headers))
-                decisions.append(json.load(connection.getresponse()).get("decision"))
-            return decisions
+            wire = Wire(server.port)
+            return [json.loads(wire.send(request)[1]).get("decision") for request in requests]
 
         started = time.perf_counter()
         with ThreadPoolExecutor(8) as pool:
@@ -216,7 +209,7 @@ def others(data):
             enrol(api, watch, f"/enroll, {kind}", name, clips, modality=modality)
             for probe in probes:
                 request = api.request("/identify", probe, modality=modality)
-                watch.send(f"/identify, {label}", api, request)
+                watch.send(f"/identify, {label}", request)
                 judged = {"counts": lambda reply: reply.json().get("score") is not None}
                 verify(api, watch, f"/verify, {label}", name, probe, modality=modality, **judged)
     watch.report()

@@ -2,15 +2,13 @@
 
 import asyncio
 import contextvars
+import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from limits import RateLimitItemPerSecond
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 from starlette.requests import ClientDisconnect, Request
 
 from app.errors import Code, Problem
@@ -48,13 +46,18 @@ class Pool:
 
 
 class RateLimit:
+    """Used from the event loop only. The `limits` package would start a thread for each request."""
+
     def __init__(self, per_second: int) -> None:
-        self._limit = RateLimitItemPerSecond(per_second)
-        self._limiter = FixedWindowRateLimiter(MemoryStorage())
+        self._limit, self._until = per_second, 0.0
+        self._hits: Counter[str] = Counter()
 
     def hit(self, who: str) -> None:
-        if not self._limiter.hit(self._limit, who):
-            detail = f"The limit is {self._limit.amount} requests a second on each worker."
+        if (now := time.monotonic()) >= self._until:
+            self._until, self._hits = now + 1, Counter()
+        self._hits[who] += 1
+        if self._hits[who] > self._limit:
+            detail = f"The limit is {self._limit} requests a second on each worker."
             raise Problem(Code.RATE_LIMITED, detail, retry_after=1)
 
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import av
 import numpy as np
@@ -16,12 +17,13 @@ FORMATS = "WAV, FLAC, MP3, M4A/AAC, 3GP/AMR, CAF, AIFF, Ogg or WebM"
 
 # Even an empty packet counts for this long, which bounds the work that a file can ask for.
 _LEAST_PACKET: Seconds = 0.0025
+_BATCH = 1 << 15
 _OPTIONS = {
     # Without both lists FFmpeg follows playlists and scripts to files and hosts.
     "format_whitelist": "wav,flac,mp3,mov,aac,amr,caf,aiff,ogg,matroska",
     "protocol_whitelist": "none",
     # Each WAV packet is a round trip through Python, but the first is also searched (below).
-    "max_size": "16384",
+    "max_size": "8192",
     # 16-bit WAV is searched for other codecs hidden in it; unbounded, that takes 20 ms.
     "max_probe_packets": "1",
 }
@@ -98,8 +100,19 @@ def _check_shape(frame: av.AudioFrame, lowest_rate: int) -> None:
 
 
 def _resampled(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[Floats]:
-    resampler = av.AudioResampler(format="fltp", rate=rate, frame_size=4 * rate)
+    # It would otherwise start a thread for each of the host's cores, for every clip.
+    resampler = av.AudioResampler(format="fltp", rate=rate, threads=1)
+    for batch in chain(_batched(frames), [None]):
+        yield from (np.asarray(out.to_ndarray(), np.float32) for out in resampler.resample(batch))
+
+
+def _batched(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame | None]:
+    """A codec's frames are so short that handing each over costs more than resampling it."""
+    queue = av.AudioFifo()
     for frame in frames:
         frame.pts = None
-        yield from (np.asarray(out.to_ndarray(), np.float32) for out in resampler.resample(frame))
-    yield from (np.asarray(out.to_ndarray(), np.float32) for out in resampler.resample(None))
+        queue.write(frame)
+        if queue.samples >= _BATCH:
+            yield queue.read()
+    if queue.samples:
+        yield queue.read()

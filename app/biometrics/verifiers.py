@@ -65,7 +65,7 @@ class Cosine:
     """
 
     def __init__(self, settings: CosineSettings, cohort: Floats) -> None:
-        self._settings, self._cohort = settings, cohort.T.astype(float, order="C")
+        self._settings, self._cohort = settings, cohort.T.astype(np.float32, order="C")
 
     def fit(self, vectors: Floats) -> None:
         return None
@@ -83,10 +83,9 @@ class Cosine:
         return similarities
 
     def commonness(self, vectors: Floats) -> Doubles:
-        # In double precision, so that a score doesn't depend on what else is being scored.
-        cosines = self._settings.centred(vectors) @ self._cohort
+        cosines = self._settings.centred(vectors).astype(np.float32) @ self._cohort
         nearest = min(self._settings.nearest, cosines.shape[1])
-        means: Doubles = np.partition(cosines, -nearest, axis=1)[:, -nearest:].mean(axis=1)
+        means: Doubles = np.partition(cosines, -nearest)[:, -nearest:].mean(axis=1, dtype=float)
         return means
 
 

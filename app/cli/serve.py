@@ -1,5 +1,6 @@
 """`earmark serve`."""
 
+import gc
 import os
 import signal
 import socket
@@ -53,6 +54,7 @@ def serve(host: str, port: int, workers: int) -> None:
             log_config=None,
             access_log=False,
             server_header=False,
+            proxy_headers=False,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=_GRACE_SECONDS,
             timeout_worker_healthcheck=30,
@@ -63,7 +65,11 @@ def worker_app(service: Service | None = None) -> "FastAPI":
     from app.api.application import create_app
 
     configure_logs()
-    return create_app(service or open_service(read_settings()))
+    app = create_app(service or open_service(read_settings()))
+    # A full collection would otherwise walk every imported module, in the middle of a request.
+    gc.collect()
+    gc.freeze()
+    return app
 
 
 def _require_free(host: str, port: int) -> None:

@@ -223,5 +223,7 @@ audit = Table(
     Column("outcome", String(32)),
     Column("details", JSON, nullable=False),
     Index(None, "tenant_id", "at"),
+    Index(None, "tenant_id", "event", "id"),
+    Index(None, "tenant_id", "outcome", "id"),
     Index(None, "subject_ref", "id"),
 )

@@ -22,6 +22,8 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_audit_subject_ref_id"), "audit", ["subject_ref", "id"])
     op.create_index(op.f("ix_audit_tenant_id_at"), "audit", ["tenant_id", "at"])
+    op.create_index(op.f("ix_audit_tenant_id_event_id"), "audit", ["tenant_id", "event", "id"])
+    op.create_index(op.f("ix_audit_tenant_id_outcome_id"), "audit", ["tenant_id", "outcome", "id"])
     op.create_table(
         "bundles",
         sa.Column("id", sa.String(32), nullable=False),

@@ -7,22 +7,23 @@ and no phase, so no sound can be made from them.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter, uniform_filter1d
 
 from app.audio.units import Floats
 
 # Shaped (stretches, points): each point is its bin times `_STEPS` plus its step.
 Fingerprints = NDArray[np.uint16]
 
-# In samples at 16 kHz. A frame that outlasts most of a room's echo is little changed by it.
-_FRAME, _HOP = 6144, 1024
+# In samples at 8 kHz. A frame that outlasts most of a room's echo is little changed by it.
+_FRAME, _HOP = 3072, 512
+# The taps of a half-band filter that fall between the samples that are kept.
+_BETWEEN = (np.sinc(np.arange(-4.5, 5)) * np.kaiser(10, 3.5)).astype(np.float32)
 _WINDOW = np.hanning(_FRAME).astype(np.float32)
 # From 80 Hz to 2.7 kHz, which a telephone line and a stethoscope both carry most of.
 _LOWEST_BIN, _BINS = 32, 1023
@@ -44,14 +45,20 @@ class Trace:
     """How far each point of a sound's spectrogram stands out from those around it."""
 
     def __init__(self, sound: Floats) -> None:
-        frames = sliding_window_view(np.pad(sound - sound.mean(), _FRAME // 2), _FRAME)[::_HOP]
+        """`sound` is at 16 kHz."""
+        padded = np.zeros(2 * (_FRAME + len(sound) // 2 + 1), np.float32)
+        np.subtract(sound, sound.mean(), out=padded[_FRAME:][: len(sound)])
+        halved = padded[::2] + np.convolve(padded[1::2], _BETWEEN, "same")
+        frames = sliding_window_view(halved[:-1], _FRAME)[::_HOP]
         spectrum = scipy.fft.rfft(frames * _WINDOW, overwrite_x=True)[:, _LOWEST_BIN:][:, :_BINS]
-        powers = np.ascontiguousarray((np.square(spectrum.real) + np.square(spectrum.imag)).T)
+        powers = np.square(np.abs(spectrum).T, order="C")
         self._levels = np.log(powers + (0.001 * powers.mean() + 1e-20))
         # Taking away the neighbours' mean removes the microphone, and then any steady tone.
-        detail = self._levels - uniform_filter1d(self._levels, 5, axis=0)
-        detail -= uniform_filter1d(detail, 41, axis=1)
-        detail /= np.sqrt(uniform_filter(np.square(detail), (31, 5)) + 0.3 * detail.var() + 1e-9)
+        detail = self._levels - _local_mean(self._levels, 5)
+        detail -= _local_mean(detail.T, 41).T
+        squares = np.square(detail)
+        nearby = _local_mean(_local_mean(squares, 31).T, 5).T
+        detail /= np.sqrt(nearby + (0.3 * squares.mean() + 1e-9))
         self._detail: Floats = detail / (detail.std() + 1e-9)
 
     @cached_property
@@ -124,6 +131,18 @@ class Memory:
         if len(enrolled) > _MOST:
             enrolled = np.delete(enrolled, slice(_MOST // 2, -_MOST // 2), axis=0)
         return Memory(enrolled, np.concatenate([self.accepted, later.accepted])[-_MOST:])
+
+
+def _local_mean(values: Floats, width: int) -> Floats:
+    """Down the rows, mirrored at the ends: twice as quick as SciPy's `uniform_filter1d`."""
+    windows = sliding_window_view(values[_mirrored(len(values), width // 2)], width, axis=0)
+    means: Floats = windows @ np.full(width, 1 / width, np.float32)
+    return means
+
+
+@lru_cache(256)
+def _mirrored(length: int, margin: int) -> NDArray[np.intp]:
+    return np.pad(np.arange(length), margin, "symmetric")
 
 
 def _best_points(merit: Floats) -> Fingerprints:
