@@ -129,9 +129,9 @@ def digits(data, split):
         ),
         "speechocean": (foreign, 1, lambda sound: sound),
     }
-    show("Passed, %", "Clips", "Right", "One digit changed", "Random", "Added ms")
+    show("Passed, %", "Clips", "Right", "One changed", "One extra", "Random", "Added ms")
     for name, (rows, fewest, scene) in sets.items():
-        right, near, random, times = [], [], [], []
+        right, near, extra, random, times = [], [], [], [], []
         for row in rows:
             said, speech = (
                 digits_in(row) or "",
@@ -147,6 +147,7 @@ def digits(data, split):
             }
             for passed, answers in (
                 (near, one_changed(said) * (len(said) >= fewest)),
+                (extra, [said[:at] + said[at + 1 :] for at in range(len(said)) if said[2:]]),
                 (random, drawn - {said}),
             ):
                 passed += [
@@ -161,6 +162,7 @@ def digits(data, split):
             len(right),
             percent(right),
             percent(near),
+            percent(extra) if extra else "",
             percent(random, 3),
             f"{np.median(times):.1f}",
         )

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.biometrics.checks import passphrase
-from app.biometrics.checks.digits import OTHER, align
+from app.biometrics.checks.digits import OTHER, PASSED_OVER, align
 from app.biometrics.checks.replay import Memory, Trace
 from tests.support.bundles import built_in
 from tests.support.sounds import FORMATS, RATE, john_says, noise, probe, samples, sentence, spoken
@@ -59,6 +59,7 @@ def test_a_few_long_accepts_do_not_push_the_others_out():
 def test_the_alignment_is_the_best_path_that_reads_the_digits(seed, digits):
     log_chances = np.random.default_rng(seed).normal(0, 3, (5, OTHER + 1)).astype(np.float32)
     costs = log_chances.max(axis=1, keepdims=True) - log_chances
+    costs[:, OTHER] *= PASSED_OVER
     readings = [
         costs[range(5), path].sum()
         for path in product([0, 1, 2, OTHER], repeat=5)

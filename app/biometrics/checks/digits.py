@@ -11,6 +11,8 @@ from app.biometrics.network import Network
 OTHER = 10
 # The network marks a digit at one moment. This much on either side is taken for the word.
 _REACH: Seconds = 0.26
+# The network never quite rules out other sound, so an extra digit would be cheap to pass over.
+PASSED_OVER = 2
 
 
 class DigitSettings(BaseModel):
@@ -51,6 +53,7 @@ def align(log_chances: Floats, digits: str) -> tuple[float, Doubles]:
     states = np.full(2 * len(digits) + 1, OTHER)
     states[1::2] = list(map(int, digits))
     costs = (log_chances.max(axis=1, keepdims=True) - log_chances)[:, states].astype(np.float64)
+    costs[:, ::2] *= PASSED_OVER
     # A digit may follow the last directly, unless it is the same one.
     skip = np.where((states != OTHER) & (states != np.roll(states, 2)), 0, np.inf)
     totals = np.full((len(costs) + 1, len(states) + 2), np.inf)
