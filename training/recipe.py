@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import (
@@ -46,12 +46,14 @@ class Schedule(_Section):
 
 
 class Pretext(Schedule):
-    task: Literal["method", "noise", "shift", "speed", "mask"] = "method"
+    task: Literal["method", "noise", "shift", "cycle", "speed", "mask"] = "method"
     frozen: bool = Field(False, description="Whether the convolutions then stay as they are.")
 
 
 class Network(_Section):
-    kind: Literal["cnn-dsc", "four-blocks"] = "cnn-dsc"
+    kind: Literal["cnn-dsc", "eight-separable", "eight-residual", "four-blocks", "vgg16"] = (
+        "cnn-dsc"
+    )
     stem: PositiveInt = 32
     width: int = Field(256, ge=8)
     blocks: PositiveInt = 6
@@ -134,12 +136,30 @@ class Recipe(_Section):
     def for_one_sensor(self) -> bool:
         return self.modality in ("breath", "ear")
 
+    def but(self, **changes: Any) -> Self:
+        """A checked copy. A dictionary changes only those fields of its section."""
+        fields = self.model_dump()
+        for name, change in changes.items():
+            fields[name] = (fields[name] or {}) | change if isinstance(change, dict) else change
+        return self.model_validate(fields)
+
+    def toy_sized(self) -> Self:
+        """The same layers and losses, small enough to train in a second."""
+        brief = {"steps": 20, "batch": 8, "seconds": 0.5, "shortest": None, "learning_rate": 0.01}
+        return self.but(
+            network={"stem": 4, "width": 16, "blocks": 1, "cells": 8, "embedding": 16},
+            schedule=brief,
+            pretext=self.pretext and brief,
+        )
+
     @model_validator(mode="after")
     def _suits_modality(self) -> Self:
         if (self.schedule is None) != (self.modality == "ear"):
             raise ValueError("every modality but ear has a network, and so needs a schedule")
         if (self.detector or self.digits) and self.modality != "voice":
             raise ValueError("only voice has a detector and digits")
+        if self.network.recurrent and self.network.kind not in ("cnn-dsc", "four-blocks"):
+            raise ValueError("only `cnn-dsc` and `four-blocks` have recurrent layers")
         return self
 
 

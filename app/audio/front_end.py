@@ -8,6 +8,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from app.audio.denoise import Denoising
 from app.audio.units import Decibels, Doubles, Floats, Hertz
 
 
@@ -26,6 +27,7 @@ class FrontEnd(BaseModel):
     window: Literal["hann", "hamming", "povey"] = "hann"
     mel: Literal["kaldi", "slaney"] = "kaldi"
     level: Decibels | None = Field(-26, description="The RMS that a clip is brought to, in dBFS.")
+    denoise: Denoising | None = None
     pre_emphasis: float = Field(0, description="Kaldi's, after each frame's mean is removed.")
     log_floor: float | None = Field(1e-5, gt=0, description="None leaves the powers linear.")
     cepstra: int | None = Field(None, gt=0, description="How many MFCCs replace the bands.")
@@ -41,6 +43,8 @@ class FrontEnd(BaseModel):
         """Turn (..., samples) into (..., frames, bands)."""
         if self.level is not None:
             samples = at_level(samples, self.level)
+        if self.denoise:
+            samples = self.denoise(samples)
         frames = sliding_window_view(samples, self.frame, axis=-1)[..., :: self.hop, :]
         if self.pre_emphasis:
             frames = frames - frames.mean(axis=-1, keepdims=True)

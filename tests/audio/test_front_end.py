@@ -3,8 +3,9 @@ import librosa
 import numpy as np
 import pytest
 
+from app.audio.denoise import Denoising
 from app.audio.front_end import FrontEnd
-from tests.support.sounds import RATE, probe, samples
+from tests.support.sounds import RATE, noise, probe, samples
 from training.front_ends import KALDI_3D_SPEAKER, KALDI_WESPEAKER
 
 SPEECH = samples(probe("john"))
@@ -31,6 +32,28 @@ def test_it_matches_librosa():
     np.testing.assert_allclose(ours(SPEECH), expected.T, rtol=2e-3, atol=1e-9)
 
 
-def test_a_batch_is_its_clips_one_by_one():
+@pytest.mark.parametrize("front_end", [FrontEnd(), FrontEnd(denoise=Denoising())])
+def test_a_batch_is_its_clips_one_by_one(front_end):
     batch = np.stack([SPEECH[:RATE], 0.01 * SPEECH[RATE : 2 * RATE]])
-    np.testing.assert_allclose(FrontEnd()(batch), [FrontEnd()(clip) for clip in batch], atol=1e-4)
+    np.testing.assert_allclose(front_end(batch), [front_end(clip) for clip in batch], atol=1e-4)
+
+
+def test_wavelet_denoising_takes_noise_off_and_leaves_clean_speech():
+    def error(heard):
+        return np.square(heard - SPEECH).mean()
+
+    noisy = SPEECH + noise(len(SPEECH) / RATE, level=SPEECH.std() / 2)
+    assert error(Denoising()(noisy)) < 0.6 * error(noisy)
+    assert error(Denoising()(SPEECH)) < 0.001 * SPEECH.var()
+    assert not Denoising()(np.zeros(401, np.float32)).any()
+
+
+def test_a_front_end_that_denoises_says_so_and_others_keep_their_hash():
+    hybrid = FrontEnd(cepstra=40, denoise=Denoising())
+    hiss = noise(1)
+    assert hybrid(hiss).dtype == np.float32
+    assert hybrid(hiss)[:, 0].mean() < FrontEnd(cepstra=40)(hiss)[:, 0].mean() - 10
+    assert "denoise" in hybrid.model_dump_json(exclude_defaults=True)
+    assert FrontEnd().model_dump_json(exclude_defaults=True) == "{}"
+    with pytest.raises(ValueError, match="discrete wavelet"):
+        Denoising(wavelet="morl")

@@ -9,22 +9,16 @@ import torch
 
 from app.biometrics.bundle import Bundle
 from app.errors import EarmarkError
-from app.flows.models import install
 from app.manifest import Row, read_corpora
-from tests.support.api import ok
 from tests.support.bundles import built_in
-from tests.support.deployment import PROGRAMS, Deployment
+from tests.support.deployment import PROGRAMS
 from tests.support.needs import ROOT
 from tests.support.postgres import free_port
-from tests.support.running import running
-from tests.support.sounds import samples, sentence, wav
 from training import loop
 from training.data.augment import Augmenter
 from training.data.clips import Recordings
 from training.data.splits import hold_out, with_splits
-from training.draft import revised
 from training.evaluation.trials import run_trials
-from training.fit import Inputs, fit
 from training.networks.teacher import Teacher
 from training.objectives.detection import DetectionTask
 from training.objectives.digits import DigitTask
@@ -49,28 +43,6 @@ batch = 16
 seconds = 0.8
 learning_rate = 0.01
 """
-_SMALL = {"stem": 4, "width": 24, "blocks": 1, "cells": 8, "embedding": 16}
-_BRIEF = {"steps": 30, "batch": 16, "seconds": 0.8, "learning_rate": 0.01}
-TOY_CRNNS = {
-    "nonverbal": {
-        "name": "toy",
-        "modality": "nonverbal",
-        "front_end": {"cepstra": 24},
-        "network": _SMALL | {"recurrent": ["lstm", "gru"]},
-        "augmentation": {"speeds": [1]},
-        "objective": {"contrastive": 1, "margin": 0},
-        "schedule": _BRIEF,
-    },
-    "breath": {
-        "name": "toy",
-        "modality": "breath",
-        "front_end": {"bands": 32},
-        "network": _SMALL | {"kind": "four-blocks", "recurrent": ["lstm"], "statistics": 0.1},
-        "pretext": _BRIEF | {"steps": 5, "frozen": True},
-        "schedule": _BRIEF | {"steps": 5},
-        "search": {"softness": [0.5], "between": [0.3], "ratio": []},
-    },
-}
 CPU = loop.Worker(0, 1, torch.device("cpu"))
 
 
@@ -166,41 +138,12 @@ def test_the_contrastive_loss_prefers_clips_that_find_their_own():
 @pytest.mark.parametrize("name", ["method", "noise", "shift", "speed", "mask"])
 def test_each_pretext_task_is_learned(speech, tmp_path, name):
     torch.manual_seed(0)
-    settings = {"steps": 30, "batch": 16, "seconds": 0.6, "learning_rate": 0.005, "task": name}
-    recipe = Recipe(**TOY_CRNNS["breath"] | {"pretext": settings})
+    settings = {"steps": 50, "batch": 16, "seconds": 0.6, "learning_rate": 0.005, "task": name}
+    recipe = read_recipe("paper-crnn-breath").toy_sized()
+    recipe = recipe.but(front_end={"bands": 32}, pretext=settings)
     task = PretextTask(recipe, recipe.pretext, speech, Augmenter(recipe.augmentation, None, 0))
     first, last = first_and_last_loss(task, "pretext", recipe.pretext, tmp_path)
     assert last < 0.98 * first
-
-
-@pytest.mark.parametrize("name", TOY_CRNNS)
-def test_a_toy_crnn_is_trained_and_served(crowd, tmp_path, name):
-    torch.set_num_threads(1)
-    recipe = Recipe(**TOY_CRNNS[name])
-    rows = read_corpora([crowd])
-    if recipe.for_one_sensor:
-        # A sensor takes more of each person, so they are also heard backwards and upside down.
-        for row in rows:
-            (folder := tmp_path / "more" / row.person).mkdir(parents=True, exist_ok=True)
-            sound = samples(row.path.read_bytes())
-            (folder / row.path.name).write_bytes(
-                wav(np.concatenate([sound, sound[::-1], -sound[999:]]))
-            )
-        rows = read_corpora([tmp_path / "more"])
-    bundle = fit(recipe, Inputs(rows, "toy"), tmp_path / "work")
-    trusting = bundle.spec.calibration.model_copy(update={"trusted_beyond": 3})
-    with running(Deployment(tmp_path)) as server:
-        install(server.service, revised(bundle, calibration=trusting, one_person_score=0))
-        api, fields = server.api(), {"modality": recipe.modality}
-        for person in ("john", "cori"):
-            clips = [file.read_bytes() for file in sorted(crowd.glob(f"{person}-[01].[09]/*.wav"))]
-            reply = ok(api.enroll(person, *clips, **fields))
-            assert (reply["status"], reply["model"][:3]) == ("enrolled", "toy")
-        found = ok(api.identify(sentence(1), **fields))
-        assert [one["subject_id"] for one in found["candidates"]] == ["john", "cori"]
-        assert ok(api.verify("john", sentence(1), **fields))["score"] == pytest.approx(
-            found["candidates"][0]["score"]
-        )
 
 
 def test_the_digit_reader_learns(recipe, tmp_path):

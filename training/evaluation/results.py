@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from app.audio.units import Doubles, Floats, Mask
 from app.biometrics.calibration import DEFAULT_FMR, threshold_for
 from app.biometrics.gallery import why_no_match
-from app.biometrics.spec import ErrorRates
+from app.biometrics.spec import DetPoint, ErrorRates
 from training.evaluation.metrics import (
     Curve,
     Rate,
@@ -21,6 +21,7 @@ from training.evaluation.metrics import (
 from training.evaluation.trials import Clip, Trials
 
 FMR_TARGETS = (0.01, 0.001, 0.0001)
+_DET_FMRS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
 FEW_PEOPLE = 5
 _RAW_PEOPLE = 12
 
@@ -53,6 +54,7 @@ class CorpusResult(BaseModel):
     corpus: str
     people: int
     rates: dict[str, Rate | None] = Field(description="Null where there were no trials.")
+    det: list[DetPoint]
     notes: list[str]
     not_enrolled: dict[str, str]
     clips: list[ClipResult]
@@ -89,6 +91,11 @@ def summarise(trials: Trials) -> CorpusResult:
         corpus=trials.corpus,
         people=comparisons.population,
         rates=dict.fromkeys(LABELS) | _rates(trials, comparisons),
+        det=[
+            DetPoint(fmr=fmr, fnmr=round(comparisons.curve.fnmr_at(fmr), 4))
+            for fmr in _DET_FMRS
+            if comparisons.curve and fmr * comparisons.impostor.values.size >= 1
+        ],
         notes=_notes(trials, comparisons),
         not_enrolled=trials.not_enrolled,
         clips=_clips(trials),
@@ -200,5 +207,7 @@ def headline_rates(results: Sequence[CorpusResult]) -> list[ErrorRates]:
         rates = {name: result.rates[name] for name in ("eer", "fmr", "fnmr")}
         if all(rates.values()):
             values = {name: round(rate.value, 6) for name, rate in rates.items() if rate}
-            headlines.append(ErrorRates(corpus=result.corpus, people=result.people, **values))
+            headlines.append(
+                ErrorRates(corpus=result.corpus, people=result.people, det=result.det, **values)
+            )
     return headlines

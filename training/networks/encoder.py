@@ -6,9 +6,19 @@ from torch.nn import functional
 
 from training.networks import teacher
 from training.networks.cnn_dsc import CnnDsc
+from training.networks.eight_blocks import EightBlocks
 from training.networks.four_blocks import FourBlocks
-from training.networks.layers import TYPICAL_LOG_POWER, mean_and_deviation
+from training.networks.layers import TYPICAL_LOG_POWER, Standardised, mean_and_deviation
+from training.networks.vgg import Vgg16
 from training.recipe import Recipe
+
+_TRUNKS: dict[str, type[CnnDsc | EightBlocks | FourBlocks | Vgg16]] = {
+    "cnn-dsc": CnnDsc,
+    "eight-separable": EightBlocks,
+    "eight-residual": EightBlocks,
+    "four-blocks": FourBlocks,
+    "vgg16": Vgg16,
+}
 
 
 class Encoder(nn.Module):
@@ -16,8 +26,9 @@ class Encoder(nn.Module):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        kinds: dict[str, type[CnnDsc | FourBlocks]] = {"cnn-dsc": CnnDsc, "four-blocks": FourBlocks}
-        self.trunk = kinds[recipe.network.kind](recipe.front_end.size, recipe.network)
+        bands = recipe.front_end.size
+        self.scale = Standardised(bands) if recipe.front_end.cepstra else nn.Identity()
+        self.trunk = _TRUNKS[recipe.network.kind](bands, recipe.network)
         self.statistics = recipe.network.statistics
         sizes, self.shares = [recipe.network.embedding], [1.0]
         if recipe.objective.distillation:
@@ -26,7 +37,7 @@ class Encoder(nn.Module):
         self.heads = nn.ModuleList(nn.Linear(self.trunk.outputs, size) for size in sizes)
 
     def by_head(self, features: Tensor) -> list[Tensor]:
-        pooled = self.trunk(features)
+        pooled = self.trunk(self.scale(features))
         return [functional.normalize(head(pooled).float()) for head in self.heads]
 
     def forward(self, features: Tensor) -> Tensor:

@@ -58,6 +58,32 @@ class BandsToChannels(nn.Module):
         return channels_last(x.flatten(1, 2).unsqueeze(2))
 
 
+class PooledConvolutions(nn.Module):
+    """A trunk of `layers` alone, which leave so many `features` a frame."""
+
+    def __init__(self, layers: Sequence[nn.Module], features: int) -> None:
+        super().__init__()
+        self.layers, self.outputs = nn.Sequential(*layers), features
+        self.norm = nn.BatchNorm1d(features)
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = self.layers(with_and_without_mean(features))
+        pooled: Tensor = self.norm(x.float().mean(dim=3).flatten(1))
+        return pooled
+
+
+class Standardised(nn.Module):
+    """Cepstra differ widely in scale, so each is made to look like a typical log power."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm1d(size, affine=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        scaled: Tensor = self.norm(features.transpose(1, 2)).transpose(1, 2)
+        return scaled + TYPICAL_LOG_POWER
+
+
 class Recurrent(nn.Module):
     """Bidirectional layers along time. It takes and gives (batch, frames, features)."""
 

@@ -20,6 +20,7 @@ from training.recipe import Pretext, Recipe
 
 Change = Callable[[Floats, Rng], Floats]
 _SLOTS = 4
+_SHIFTS = (0.3, 0.7)
 
 
 class PretextTask(Task):
@@ -38,6 +39,8 @@ class PretextTask(Task):
             "mask": [partial(self._masked, axes) for axes in ([0], [1], [0, 1])],
         }
         changed = list(levels.values())
+        # A shift that wraps round is too hard to tell, so `method` leaves it out.
+        levels["cycle"] = [partial(self._cycled, way) for way in (-1, 1)]
         if settings.task != "method":
             changed = [[change] for change in levels[settings.task]]
         self.labels: list[list[Change]] = [[lambda samples, _: self.front_end(samples)], *changed]
@@ -59,15 +62,19 @@ class PretextTask(Task):
         )
 
     def batch(self, size: int, rng: Rng) -> Batch:
+        return self.examples(self.sounds, size, rng)
+
+    def examples(self, sounds: Recordings, size: int, rng: Rng) -> Batch:
         length = source_length(round(self.settings.seconds * RATE), 1)
         labels, features = rng.integers(len(self.labels), size=size), []
         for changes in (self.labels[label] for label in labels):
-            samples = self.sounds.sample(self.sounds.draw_person(rng), length, rng)
+            samples = sounds.sample(sounds.draw_person(rng), length, rng)
             features.append(changes[rng.integers(len(changes))](samples, rng))
         return {"features": np.stack(features), "labels": labels}
 
     def logits(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.head(self._frames(features).transpose(1, 2)).float()
+        frames = self._frames(self.encoder.scale(features))
+        logits: Tensor = self.head(frames.transpose(1, 2)).float()
         return logits
 
     def forward(self, batch: dict[str, Tensor], progress: float) -> dict[str, Tensor]:
@@ -79,8 +86,11 @@ class PretextTask(Task):
         return self.front_end(channels.with_noise(samples, noise, snr))
 
     def _shifted(self, way: int, samples: Floats, rng: Rng) -> Floats:
-        gap = int(rng.uniform(0.3, 0.7) * len(samples))
+        gap = int(rng.uniform(*_SHIFTS) * len(samples))
         return self.front_end(np.pad(samples, gap)[(1 - way) * gap :][: len(samples)])
+
+    def _cycled(self, way: int, samples: Floats, rng: Rng) -> Floats:
+        return self.front_end(np.roll(samples, way * int(rng.uniform(*_SHIFTS) * len(samples))))
 
     def _paced(self, slowest: float, fastest: float, samples: Floats, rng: Rng) -> Floats:
         paced = at_speed(samples, source_length(len(samples), 1 / rng.uniform(slowest, fastest)))
