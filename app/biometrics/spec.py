@@ -36,6 +36,11 @@ class Source(_Part):
     credit: str
 
 
+class DetPoint(_Part):
+    fmr: float
+    fnmr: float
+
+
 class ErrorRates(_Part):
     """Measured on one corpus's test people. `fmr` and `fnmr` are at the default threshold."""
 
@@ -44,6 +49,7 @@ class ErrorRates(_Part):
     eer: float
     fmr: float
     fnmr: float
+    det: list[DetPoint] = Field([], description="The DET curve, as far as the trials show it.")
 
 
 class GoodProbe(_Part):
