@@ -59,10 +59,17 @@ class EarmarkError(Exception):
 class Problem(EarmarkError):
     """A refusal that reaches an HTTP caller as an RFC 9457 problem."""
 
-    def __init__(self, code: Code, detail: str = "", *, retry_after: int | None = None) -> None:
+    def __init__(
+        self,
+        code: Code,
+        detail: str = "",
+        *,
+        retry_after: int | None = None,
+        clip: int | None = None,
+    ) -> None:
         self.code = code
         self.detail = detail or f"{code.summary}."
-        self.retry_after = retry_after
+        self.retry_after, self.clip = retry_after, clip
         super().__init__(self.detail)
 
 

@@ -10,6 +10,7 @@ from tests.support.deployment import PROGRAMS, Deployment
 from tests.support.needs import RECORDINGS, ROOT, need
 from tests.support.postgres import Postgres, find_postgres
 from tests.support.running import running
+from training.data.augment import at_speed
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,6 +38,12 @@ def new_deployment(request, tmp_path_factory):
     return lambda: Deployment(tmp_path_factory.mktemp("store"), server and server.new_database())
 
 
+@pytest.fixture(scope="session")
+def new_sqlite_deployment(tmp_path_factory):
+    """Stands in for `new_deployment` where the kind of store makes no difference."""
+    return lambda: Deployment(tmp_path_factory.mktemp("store"))
+
+
 @pytest.fixture
 def deployment(new_deployment):
     return new_deployment()
@@ -61,13 +68,24 @@ def enrolled(api):
     return api
 
 
+@pytest.fixture
+def known_digits(enrolled, monkeypatch):
+    """Every challenge asks for these, since what john's voice scores depends on the digits."""
+    monkeypatch.setattr("secrets.randbelow", lambda _: 81_542)
+    # The built-in model needs to have heard digits to know a voice by so little.
+    sound = sounds.spoken("0123456789")
+    slower = sounds.wav(at_speed(sound, round(1.03 * len(sound))))
+    ok(enrolled.enroll("john", slower, override="add_unmatched"))
+    return "081542"
+
+
 @pytest.fixture(scope="session")
 def downloaded():
-    """Finds other makers' weights, which `make test-weights` fetches."""
+    """Finds other makers' weights, which `make test-extras` fetches."""
 
     def find(name):
         file = ROOT / ".venv" / "test-weights" / name
-        need(file.exists(), "`make test-weights`")
+        need(file.exists(), "`make test-extras`")
         return file
 
     return find

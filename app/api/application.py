@@ -17,7 +17,16 @@ from starlette.middleware.cors import CORSMiddleware
 from app.api.guard import Worker
 from app.api.middleware import Observe
 from app.api.problems import ProblemReply, reply_for
-from app.api.routes import admin, challenges, operations, recognition, subjects, tokens, watchlist
+from app.api.routes import (
+    admin,
+    challenges,
+    console,
+    operations,
+    recognition,
+    subjects,
+    tokens,
+    watchlist,
+)
 from app.flows.purge import purge
 from app.flows.service import Service
 
@@ -54,7 +63,16 @@ def create_app(service: Service) -> FastAPI:
         # Its spans and logs would carry paths and fields, which name subjects.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for routes in (recognition, challenges, tokens, subjects, watchlist, admin, operations):
+    for routes in (
+        recognition,
+        challenges,
+        tokens,
+        subjects,
+        watchlist,
+        admin,
+        operations,
+        console,
+    ):
         app.include_router(routes.router)
     app.include_router(challenges.public)
     app.add_middleware(Observe)

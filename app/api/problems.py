@@ -25,7 +25,8 @@ class ProblemReply(BaseModel):
     title: str
     status: int
     code: Code = Field(description="Stable: branch on this.")
-    detail: str
+    detail: str = Field(description="What to do about it.")
+    clip: int | None = Field(None, description="Which clip is at fault, counting from 1.")
     id: str | None = Field(None, description="Of a refused enrolment's audit entry.")
     at: datetime | None = None
     repeated: bool | None = None
@@ -70,7 +71,10 @@ def documented(*codes: Code) -> dict[int | str, dict[str, Any]]:
             "content": {
                 MEDIA_TYPE: {
                     "schema": {"$ref": "#/components/schemas/ProblemReply"},
-                    "example": _body(Problem(group[0])).model_dump(exclude_none=True),
+                    "examples": {
+                        code: {"value": _body(Problem(code)).model_dump(exclude_none=True)}
+                        for code in group
+                    },
                 }
             },
         }
@@ -86,5 +90,6 @@ def _body(problem: Problem, **members: Any) -> ProblemReply:
         status=code.status,
         code=code,
         detail=problem.detail,
+        clip=problem.clip,
         **members,
     )

@@ -139,6 +139,9 @@ def form_schema(form: type[BaseModel]) -> dict[str, Any]:
     """The OpenAPI request body. Optional fields are shown as plain ones that may be left out."""
     schema = form.model_json_schema()
     definitions = schema.pop("$defs", {})
+    # Generators would add these titles to the operation's name, and repeat themselves.
+    for titled in (schema, *definitions.values()):
+        del titled["title"]
     # Swagger UI would send these empty, and an empty clip must never pass for one left out.
     named = [name for name in schema["properties"] if name.startswith("audio.")]
     if parts := {f"^{re.escape(name)}$": schema["properties"].pop(name) for name in named}:

@@ -53,7 +53,8 @@ def decode_all(clips: Sequence[bytes], rate: int, lowest_rate: int = MIN_RATE) -
         try:
             decoded.append(decode(data, rate, left, lowest_rate))
         except Problem as problem:
-            raise Problem(problem.code, f"Clip {number}: {problem.detail}") from problem
+            detail = f"Clip {number}: {problem.detail}"
+            raise Problem(problem.code, detail, clip=number) from problem
         left -= decoded[-1].shape[1] / rate
     return decoded
 

@@ -29,7 +29,7 @@ def serve(host: str, port: int, workers: int) -> None:
     service = open_service(read_settings())
     models = current_bundles(service)
     address = f"[{host}]" if ":" in host else host
-    print(f"Earmark is starting on http://{address}:{port} (try /docs)")
+    print(f"Earmark is starting on http://{address}:{port} (try /console and /docs)")
     print(f"Store: {service.database}")
     print(f"Models: {', '.join(model.label for model in models)}")
     if any(model.spec.name == "voice-cnn-dsc" for model in models):

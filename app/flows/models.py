@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 
 from app.biometrics.bundle import Bundle
 from app.biometrics.calibration import DEFAULT_FMR, threshold_for
+from app.biometrics.modalities.protocol import Needed
 from app.biometrics.spec import ErrorRates, GoodProbe, Source
 from app.errors import EarmarkError, Problem
 from app.flows import policy
@@ -22,6 +23,8 @@ class ModelRecord(BaseModel):
     profiles: int = Field(description="This tenant's profiles that it scores.")
     measured_to: float = Field(description="The highest threshold that calibration measured.")
     trusted_to: float = Field(description="The highest threshold that it will decide at.")
+    enrolment: Needed = Field(description="The least that enrols.")
+    hears_words: bool = Field(description="It can ask for digits or a passphrase.")
     good_probe: GoodProbe | None
     error_rates: list[ErrorRates]
     sources: list[Source]
@@ -73,6 +76,8 @@ def list_models(service: Service, caller: Caller) -> list[ModelRecord]:
             profiles=counts.pop(bundle.space, 0),
             measured_to=bundle.spec.calibration.measured,
             trusted_to=bundle.spec.calibration.trusted,
+            enrolment=bundle.modality.needed([]),
+            hears_words=bundle.modality.hears_words,
             good_probe=bundle.spec.good_probe,
             error_rates=bundle.spec.error_rates,
             sources=bundle.spec.sources,

@@ -1,5 +1,6 @@
 """Reading what is held about subjects."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -11,7 +12,7 @@ from sqlalchemy import Connection
 from app.biometrics import drift
 from app.errors import Code, Problem
 from app.flows.lookup import known, opened
-from app.flows.requests import PageRequest
+from app.flows.requests import PageRequest, RowId
 from app.flows.results import Page
 from app.flows.service import Caller, Service
 from app.store import profiles, subjects
@@ -19,6 +20,16 @@ from app.store.profiles import StoredProfile
 from app.store.subjects import Subject
 
 T = TypeVar("T")
+_MOST_OPENED = 5_000
+
+
+class SubjectSearch(PageRequest):
+    contains: str = Field(
+        "",
+        max_length=256,
+        description="Part of the id, in any case. A page may be empty and still have a `next`.",
+    )
+    ref: list[RowId] = Field([], max_length=100, description="Only these, from the audit trail.")
 
 
 class ProfileRecord(BaseModel):
@@ -56,11 +67,20 @@ def read_subject(service: Service, caller: Caller, subject_id: str) -> SubjectRe
         return subject_records(service, connection, caller, [subject])[0]
 
 
-def list_subjects(service: Service, caller: Caller, page: PageRequest) -> Page[SubjectRecord]:
+def list_subjects(service: Service, caller: Caller, page: SubjectSearch) -> Page[SubjectRecord]:
+    """Ids are encrypted, so a search opens them one by one, and only so many a request."""
+    wanted, most = _folded(page.contains), _MOST_OPENED if page.contains else page.limit
     with service.database.read() as connection:
-        found = subjects.page(connection, caller.tenant, page.cursor or "", page.limit + 1)
-        records = subject_records(service, connection, caller, found)
-    return paged(records, page.limit, lambda record: record.ref)
+        read = subjects.page(connection, caller.tenant, page.cursor or "", most + 1, page.ref)
+        seen = paged(read, most, lambda subject: subject.ref)
+        fitting = [one for one in seen.items if wanted in _folded(one.subject_id)]
+        found = paged(fitting, page.limit, lambda subject: subject.ref)
+        records = subject_records(service, connection, caller, found.items)
+    return Page(items=records, next=found.next or seen.next)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def read_profile(service: Service, caller: Caller, profile_id: str) -> ProfileRecord:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from app.store.database import Record
 from app.store.tables import audit
@@ -63,6 +63,16 @@ def search(
     if before:
         query = query.where(audit.c.id < before)
     return connection.execute(query.order_by(audit.c.id.desc()).limit(limit)).all()
+
+
+def tally(connection: Connection, tenant: Tenant, event: Event, latest: int) -> Sequence[Record]:
+    """The latest entries of an event, counted by outcome and reason, commonest first."""
+    reason = audit.c.details["reason"].as_string().label("reason")
+    own = select(audit.c.at, audit.c.outcome, reason).filter_by(tenant_id=tenant.id, event=event)
+    rows = own.order_by(audit.c.id.desc()).limit(latest).subquery()
+    kinds, count = rows.c["outcome", "reason"], func.count().label("entries")
+    counted = select(*kinds, count, func.min(rows.c.at).label("first")).group_by(*kinds)
+    return connection.execute(counted.order_by(count.desc(), *kinds)).all()
 
 
 def purge(connection: Connection, tenant: Tenant, before: datetime) -> int:

@@ -74,8 +74,13 @@ def set_failures(
     )
 
 
-def page(connection: Connection, tenant: Tenant, after: str, limit: int) -> list[Subject]:
+def page(
+    connection: Connection, tenant: Tenant, after: str, limit: int, among: Sequence[str]
+) -> list[Subject]:
+    """An empty `among` leaves nobody out."""
     own = select(subjects).where(subjects.c.tenant_id == tenant.id, subjects.c.ref > after)
+    if among:
+        own = own.where(subjects.c.ref.in_(among))
     rows = connection.execute(own.order_by(subjects.c.ref).limit(limit))
     return [_subject(tenant, row) for row in rows]
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from app.api.guard import Admin, GuardedRoute, problems
 from app.errors import Code
-from app.flows import access, models, policy, trail
+from app.flows import access, activity, models, policy, trail
 from app.flows.requests import RowId
 from app.flows.results import Page
 
@@ -55,3 +55,9 @@ async def search_audit(
 ) -> Page[trail.Entry]:
     """Newest first."""
     return await call(trail.search_trail, request)
+
+
+@router.get("/activity", responses=problems())
+async def read_activity(call: Admin) -> list[activity.Activity]:
+    """How the latest 1,000 verifications, searches and enrolments each ended, and why."""
+    return await call(activity.read_activity)

@@ -31,7 +31,7 @@ async def create_challenge(call: Backend, request: ChallengeRequest) -> challeng
 @public.get(
     "/ear/probe.wav",
     response_class=Response,
-    responses={200: {"content": {"audio/wav": {}}}}
+    responses={200: {"content": {"audio/wav": {"schema": {"type": "string", "format": "binary"}}}}}
     | documented(Code.INVALID_REQUEST, Code.OVERLOADED),
 )
 async def read_ear_probe(request: Request, challenge_id: RowId | None = None) -> Response:

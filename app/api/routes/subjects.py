@@ -26,7 +26,9 @@ Paging = Annotated[PageRequest, Query()]
 
 
 @router.get("/subjects", responses=problems())
-async def list_subjects(call: Admin, page: Paging) -> Page[records.SubjectRecord]:
+async def list_subjects(
+    call: Admin, page: Annotated[records.SubjectSearch, Query()]
+) -> Page[records.SubjectRecord]:
     """Oldest first."""
     return await call(records.list_subjects, page)
 
