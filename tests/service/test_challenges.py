@@ -17,19 +17,12 @@ from tests.support.sounds import (
     spoken,
     wav,
 )
-from training.data.augment import at_speed
 
 PHRASE = [john_says(f"phrase-{take}") for take in range(1, 6)]
 
 
 @pytest.fixture
-def challenge(enrolled, monkeypatch):
-    """Always for 081542, since what a test's voice scores depends on the digits."""
-    monkeypatch.setattr("secrets.randbelow", lambda _: 81_542)
-    # The built-in model needs to have heard digits to know a voice by so little.
-    sound = spoken("0123456789")
-    slower = wav(at_speed(sound, round(1.03 * len(sound))))
-    ok(enrolled.enroll("john", slower, override="add_unmatched"))
+def challenge(enrolled, known_digits):
     return lambda name="john", **fields: ok(enrolled.post("/challenges", subject_id=name, **fields))
 
 

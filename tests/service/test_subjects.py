@@ -114,3 +114,44 @@ def test_nothing_happens_that_the_audit_trail_could_not_record(enrolled, monkeyp
     ):
         assert problem(reply) == "internal_error"
     assert enrolled.subject("john") == before
+
+
+def test_a_search_finds_part_of_an_id_a_few_subjects_at_a_time(api, monkeypatch):
+    monkeypatch.setattr("app.flows.records._MOST_OPENED", 3)
+    names = ["a", "b", "c", "d", "ZOË 1", "zoe\u0308 2", "100%", "zoë 3"]
+    for name in names:
+        ok(api.enroll(name, enrolment("john")[0]))
+
+    def pages(**query):
+        page = ok(api.get("/subjects", **query))
+        rest = pages(**query | {"cursor": page["next"]}) if page["next"] else []
+        return [[one["subject_id"] for one in page["items"]], *rest]
+
+    assert pages(contains="Zoë") == [[], names[4:6], ["zoë 3"]]
+    assert pages(contains="Zoë", limit=1) == [[], *([name] for name in (*names[4:6], "zoë 3"))]
+    assert pages(contains="%") == [[], [], ["100%"]]
+
+
+def test_a_reference_names_a_subject_only_in_its_tenant_and_until_it_is_erased(enrolled, server):
+    ref = enrolled.subject("john")["ref"]
+    ok(enrolled.enroll("cori", *enrolment("cori")))
+    [found] = ok(enrolled.get("/subjects", ref=[ref, "0" * 32]))["items"]
+    assert found["subject_id"] == "john"
+    assert ok(server.api().get("/subjects", ref=ref))["items"] == []
+    ok(enrolled.delete("/subjects", "john"))
+    assert ok(enrolled.get("/subjects", ref=ref))["items"] == []
+
+
+def test_activity_counts_a_tenants_latest_outcomes(enrolled, server, monkeypatch):
+    monkeypatch.setattr("app.flows.activity._LATEST", 4)
+    for clip in (SILENCE, probe("john"), probe("john"), probe("cori"), probe("cori")):
+        ok(enrolled.verify("john", clip))
+    verified, searched, enrolments = ok(enrolled.get("/activity"))
+    assert [tuple(one.values()) for one in verified["tallies"]] == [
+        ("reject", "below_threshold", 2),
+        ("accept", None, 1),
+        ("reject", "replay", 1),
+    ]
+    assert verified["since"] == enrolled.audit(event="verify")[3]["at"]
+    assert (searched["since"], enrolments["tallies"][0]["outcome"]) == (None, "enrolled")
+    assert not any(one["tallies"] for one in ok(server.api().get("/activity")))
