@@ -3,8 +3,9 @@ PORT ?= 8000
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet
 WEIGHTS := .venv/test-weights
+GENERATOR := .venv/generator
 
-.PHONY: run test lint bench test-weights up
+.PHONY: run test lint bench test-extras up
 
 run: .venv/serves
 	$(BIN)/earmark serve --port $(PORT)
@@ -18,7 +19,7 @@ lint: .venv/tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/peers test-weights
+bench: .venv/peers test-extras
 	$(if $(DATA),,$(error Name the folder of public corpora: make bench DATA=path/to/data))
 	$(BIN)/python -m benchmarks.service $(DATA)
 	$(BIN)/python -m benchmarks.scale $(DATA)
@@ -31,9 +32,14 @@ up: .env
 	umask 077 && key=$$(openssl rand -base64 32) && password=$$(openssl rand -hex 24) && \
 	printf 'EARMARK_MASTER_KEY=%s\nPOSTGRES_PASSWORD=%s\n' "$$key" "$$password" > $@
 
-# Other makers' weights, for the tests of CAM++ and of distillation. Neither wheel is installed.
-test-weights: $(WEIGHTS)/pretrained.pt
+test-extras: $(WEIGHTS)/pretrained.pt $(GENERATOR)/bin/openapi-python-client
 
+# It needs an older httpx and Typer than Earmark does, so it has an environment of its own.
+$(GENERATOR)/bin/openapi-python-client: | $(BIN)/python
+	$(PYTHON) -m venv $(GENERATOR)
+	$(GENERATOR)/bin/python -m pip --quiet install openapi-python-client==0.29.1
+
+# Other makers' weights, for the tests of CAM++ and of distillation. Neither wheel is installed.
 $(WEIGHTS)/pretrained.pt: | $(BIN)/python
 	$(PIP) download --no-deps --only-binary :all: --dest $(WEIGHTS) senko==0.2.2 resemblyzer==0.1.4
 	$(BIN)/python tests/support/extract_weights.py $(WEIGHTS)

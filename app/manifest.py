@@ -2,7 +2,10 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +13,10 @@ from app.errors import EarmarkError
 
 SPLITS = ("train", "calibration", "test")
 ROLES = ("enroll", "probe")
-_COLUMNS = ("path", "person", "session", "split", "role", "state", "text")
+_MANIFEST = "manifest.csv"
+_COLUMNS = "path person session split role state text consent modality channel side".split()
+# Several people's long ids can become one.
+_ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+")
 _AUDIO_SUFFIXES = frozenset(
     ".3gp .3gpp .aac .aif .aiff .amr .caf .flac .m4a .mp3 .mp4 .oga .ogg .opus .wav .webm".split()
 )
@@ -35,31 +41,69 @@ class Row:
         return self.corpus, self.person
 
 
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A line of a manifest, or a file of a tree. `fault` says why it can't be used."""
+
+    where: str
+    path: Path
+    person: str
+    cells: dict[str, str]
+    fault: str
+
+    def choice(self, column: str, allowed: Sequence[str]) -> str:
+        """The cell in lower case, or nothing."""
+        if (value := self.cells.get(column, "").lower()) and value not in allowed:
+            raise EarmarkError(f"{column} is {value!r}; use {', '.join(allowed)}.")
+        return value
+
+
+def read_entries(source: Path) -> list[Entry]:
+    """Read a manifest, its folder, or a tree. Only a fault of the whole of it is raised."""
+    if not source.exists():
+        raise EarmarkError(f"{source} does not exist.")
+    if source.suffix.lower() in _AUDIO_SUFFIXES and source.is_file():
+        raise EarmarkError(f"{source} is one recording, and doesn't say whose it is.")
+    manifest = _manifest_of(source)
+    found = _read_manifest(manifest) if manifest.exists() else _read_tree(source.resolve())
+    if not (entries := list(found)):
+        raise EarmarkError(f"{source} lists no recordings.")
+    return entries
+
+
 def read_corpora(
     sources: Iterable[Path], read_published: Callable[[Path], list[Row]] = lambda _: []
 ) -> list[Row]:
-    """Read each manifest, its folder, or tree. A corpus is named for its folder.
+    """A corpus is named for its folder. Any entry with a fault stops the reading.
 
     A folder with no manifest is first offered to `read_published`, which may know its layout.
     """
     rows: list[Row] = []
     folders: dict[str, Path] = {}
     for source in sources:
-        if not source.exists():
-            raise EarmarkError(f"{source} does not exist.")
-        manifest = source / "manifest.csv" if source.is_dir() else source
+        manifest = _manifest_of(source)
         folder = manifest.parent.resolve()
         if folders.setdefault(folder.name, folder) != folder:
             raise EarmarkError(f"{folder} and {folders[folder.name]} share a name; rename one.")
-        if manifest.exists():
-            found = list(_read_manifest(manifest, folder))
-        else:
-            found = read_published(folder) or list(_read_tree(folder))
-        if not found:
-            raise EarmarkError(f"{source} lists no recordings.")
-        rows += found
+        published = read_published(folder) if source.is_dir() and not manifest.exists() else []
+        rows += published or [_row(folder.name, entry) for entry in read_entries(source)]
     _check_consistent(rows)
     return rows
+
+
+def _manifest_of(source: Path) -> Path:
+    return source / _MANIFEST if source.is_dir() else source
+
+
+def _row(corpus: str, entry: Entry) -> Row:
+    try:
+        if entry.fault:
+            raise EarmarkError(entry.fault)
+        split, role = entry.choice("split", SPLITS), entry.choice("role", ROLES)
+    except EarmarkError as error:
+        raise EarmarkError(f"{entry.where}: {error}") from None
+    session, state, text = (entry.cells.get(name, "") for name in ("session", "state", "text"))
+    return Row(corpus, entry.path, entry.person, session, split, role, state, text)
 
 
 def _check_consistent(rows: list[Row]) -> None:
@@ -78,40 +122,46 @@ def _check_consistent(rows: list[Row]) -> None:
 
 def audio_files(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.rglob("*")):
-        parts = path.relative_to(folder).parts
-        stray = any(part.startswith(".") or part == "__MACOSX" for part in parts)
-        if not stray and path.suffix.lower() in _AUDIO_SUFFIXES and path.is_file():
+        audio = path.suffix.lower() in _AUDIO_SUFFIXES
+        if audio and not _is_stray(path.relative_to(folder)) and path.is_file():
             yield path
 
 
-def _read_tree(folder: Path) -> Iterator[Row]:
-    if inner := sorted(folder.glob("*/manifest.csv")):
+def _is_stray(path: Path) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
+
+
+def _read_tree(folder: Path) -> Iterator[Entry]:
+    if inner := sorted(folder.glob(f"*/{_MANIFEST}")):
         raise EarmarkError(f"{folder} holds whole corpora. Name each one, like {inner[0].parent}.")
     for path in audio_files(folder):
-        parts = path.relative_to(folder).parts
-        if len(parts) == 1:
-            raise EarmarkError(f"{path} is in no person's folder. Use person/[session/]clip.")
-        yield Row(folder.name, path, person=parts[0], session="/".join(parts[1:-1]))
+        # macOS hands over a name with its accents apart from their letters. Nobody types that.
+        *folders, _ = unicodedata.normalize("NFC", path.relative_to(folder).as_posix()).split("/")
+        fault = "" if folders else "it is in no person's folder. Use person/[session/]clip."
+        person, *session = folders or [""]
+        yield Entry(str(path), path, person, {"session": "/".join(session)}, fault)
 
 
-def _read_manifest(manifest: Path, folder: Path) -> Iterator[Row]:
-    for line, cells in _read_table(manifest):
-        where = f"{manifest}, line {line}"
-        for column in ("path", "person"):
-            if not cells.get(column):
-                raise EarmarkError(f"{where}: {column} is empty.")
-        path = folder / cells["path"].replace("\\", "/")
-        if not path.is_file():
-            raise EarmarkError(f"{where}: there is no file {path}.")
-        split, role = cells.get("split", "").lower(), cells.get("role", "").lower()
-        for column, value, allowed in (("split", split, SPLITS), ("role", role, ROLES)):
-            if value and value not in allowed:
-                raise EarmarkError(f"{where}: {column} is {value!r}; use {', '.join(allowed)}.")
-        session, state, text = (cells.get(name, "") for name in ("session", "state", "text"))
-        yield Row(folder.name, path, cells["person"], session, split, role, state, text)
+def _read_manifest(manifest: Path) -> Iterator[Entry]:
+    folder = manifest.parent.resolve()
+    for line, header, record in _read_table(manifest):
+        cells = dict(zip(header, record, strict=False))
+        name, person = cells.get("path", ""), cells.get("person", "")
+        path, fault = folder / name.replace("\\", "/"), ""
+        if path.name == ".DS_Store" or path.name.startswith("._"):
+            continue
+        if any(record[len(header) :]):
+            fault = "more cells than the header has."
+        elif not (name and person):
+            fault = f"{'person' if name else 'path'} is empty."
+        elif _ROUNDED.fullmatch(person):
+            fault = f"a spreadsheet has rounded the id to {person}. Format its column as text."
+        elif not os.path.isfile(path):  # noqa: PTH113 (`is_file` raises on a name that is too long)
+            fault = f"there is no file {path}."
+        yield Entry(f"{manifest}, line {line}", path, person, cells, fault)
 
 
-def _read_table(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def _read_table(manifest: Path) -> Iterator[tuple[int, list[str], list[str]]]:
     """Yield the rows under the header, which may follow a title and sets the delimiter."""
     try:
         text = manifest.read_text(encoding="utf-8-sig")
@@ -120,22 +170,37 @@ def _read_table(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         header: list[str] = []
+        line = 1
         try:
             for record in reader:
                 cells = [cell.strip() for cell in record]
-                names = [cell.lower() for cell in cells]
+                names = [_column(cell) for cell in cells]
                 if "path" in names and "person" in names:
                     header = names
                     if twice := [name for name in _COLUMNS if names.count(name) > 1]:
                         raise EarmarkError(f"{manifest} has two columns named {twice[0]}.")
-                elif header and any(cells[len(header) :]):
-                    raise EarmarkError(
-                        f"{manifest}, line {reader.line_num}: more cells than the header has."
-                    )
                 elif header and any(cells):
-                    yield reader.line_num, dict(zip(header, cells, strict=False))
+                    _require_closed(manifest, line, cells, delimiter)
+                    yield line, header, cells
+                line = reader.line_num + 1
         except csv.Error as error:
-            raise EarmarkError(f"{manifest}, line {reader.line_num}: {error}.") from error
+            raise EarmarkError(f"{manifest}, line {line}: {error}.") from error
         if header:
             return
     raise EarmarkError(f"{manifest} needs a header with the columns path and person.")
+
+
+def _column(heading: str) -> str:
+    return re.sub(r"^subject[ _-]?id$", "person", heading.lower())
+
+
+def _require_closed(manifest: Path, line: int, cells: list[str], delimiter: str) -> None:
+    """A quote that was never closed swallows the rows after it, which would vanish unreported."""
+    later = [
+        part.strip()
+        for cell in cells
+        for text in cell.split("\n")[1:]
+        for part in text.split(delimiter)
+    ]
+    if any(Path(part).suffix.lower() in _AUDIO_SUFFIXES for part in later):
+        raise EarmarkError(f"{manifest}, line {line}: a quotation mark is not closed.")

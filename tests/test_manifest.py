@@ -33,6 +33,8 @@ def read(corpus, text, encoding="utf-8"):
         CLEAN.replace("\n", ",,\n,,,\n\n"),
         "Recordings; March, 2027\n\n" + CLEAN,
         CLEAN + CLEAN.splitlines()[0],
+        CLEAN.replace("person", "Subject ID"),
+        CLEAN + "007/._a.wav,007,test,\n.DS_Store",
     ],
 )
 def test_a_manifest_reads_the_same_however_it_was_saved(corpus, saved):
@@ -53,6 +55,8 @@ def test_a_manifest_reads_the_same_however_it_was_saved(corpus, saved):
         (CLEAN.replace("person", "speaker"), "columns path and person"),
         (CLEAN.replace("role", "person"), "two columns named person"),
         (CLEAN + "007/a.wav,007,test,probe", "listed twice"),
+        (CLEAN.replace(",007,", ",1.23457E+15,"), "line 2: a spreadsheet has rounded"),
+        (CLEAN.replace(",enroll", ',"enroll'), "line 2: a quotation mark is not closed"),
         ("path,person\n", "no recordings"),
     ],
 )

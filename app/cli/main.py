@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.cli import remote
 from app.errors import EarmarkError, describe
 from app.logs import configure_logs
 
@@ -48,6 +49,10 @@ def serve(
     from app.cli.serve import serve
 
     serve(host, port, workers)
+
+
+for command in (remote.enroll, remote.verify, remote.identify):
+    cli.command(epilog=remote.EXIT_CODES)(command)
 
 
 @cli.command()
