@@ -11,7 +11,7 @@ import zipfile
 import pytest
 
 from tests.support.api import ok
-from tests.support.deployment import Deployment
+from tests.support.deployment import PROGRAMS, Deployment
 from tests.support.needs import ROOT, need
 from tests.support.sounds import enrolment, probe
 
@@ -79,6 +79,7 @@ def test_an_install_outside_the_checkout_migrates_and_serves(repository, tmp_pat
     with deployment.serving() as server:
         ok(server.api(key).enroll("john", *enrolment("john")))
         assert ok(server.api(key).verify("john", probe("john")))["decision"] == "accept"
+        assert server.api().get("/console/main.js").is_success
 
 
 def test_the_readmes_requests_work_three_times_on_one_store(tmp_path):
@@ -109,3 +110,31 @@ def test_make_writes_secrets_once_and_compose_accepts_them(repository):
     assert f"earmark:{secrets['POSTGRES_PASSWORD']}@postgres" in resolved
     assert secrets["EARMARK_MASTER_KEY"] in resolved
     assert (repository / ".env").stat().st_mode & 0o077 == 0
+
+
+def test_the_clients_page_works_as_it_is_written(tmp_path):
+    page = (ROOT / "docs" / "clients.md").read_text()
+    [program] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    [script] = [one for one in re.findall(r"```sh\n(.*?)```", page, re.DOTALL) if "verify" in one]
+    shutil.copy(ROOT / "app" / "client.py", tmp_path / "earmark_client.py")
+    deployment = Deployment(tmp_path)
+    key = deployment.new_key("backend")
+    with deployment.serving() as server:
+        settings = {"KEY": key, "EARMARK_API_KEY": key, "EARMARK_URL": server.url}
+        paths = {"PYTHONPATH": str(tmp_path), "PATH": f"{PROGRAMS}:{os.environ['PATH']}"}
+        options = {"cwd": ROOT, "env": os.environ | settings | paths}
+        program = program.replace("http://127.0.0.1:8000", server.url)
+        assert run(sys.executable, "-c", program, **options) == "accept\n"
+        assert '"decision": "match"' in run("bash", "-ec", script, **options)
+
+
+def test_the_manuals_links_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings}
+
+    for page in [ROOT / "README.md", ROOT / "examples" / "README.md", *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            assert not anchor or anchor in anchors(target), (page, file, anchor)
