@@ -1,11 +1,13 @@
 """Error rates, as pure functions of scores. A score at the threshold is accepted."""
 
+import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
+from scipy.sparse import csr_array
 
 from app.audio.units import Doubles, Mask
 
@@ -30,26 +32,45 @@ class Scores:
         order = np.argsort(values)
         self.values, self.people = values[order], people[:, order]
 
-    def share_below(self, counts: Doubles | None = None) -> Doubles:
-        """Entry i is the share of trials before the i-th; `counts` repeats each person."""
-        weights = np.ones(len(self.values)) if counts is None else counts[self.people].prod(axis=0)
-        total = weights.sum()
-        shares: Doubles = np.append(0, np.cumsum(weights)) / (total or np.nan)
-        return shares
+
+class _SharesBefore:
+    """The share of trials that come before each of the rising `stops`."""
+
+    def __init__(self, people: People, stops: NDArray[np.intp]) -> None:
+        self._people, self._stops = people, stops
+
+    def __call__(self, counts: Doubles | None = None) -> Doubles:
+        """`counts` repeats each person."""
+        if counts is None:
+            return self._stops / (self._people.shape[1] or np.nan)
+        groups, tally = self._tally
+        totals: Doubles = np.cumsum(tally @ math.prod(counts[one] for one in groups))
+        return totals[:-1] / (totals[-1] or np.nan)
+
+    @cached_property
+    def _tally(self) -> tuple[tuple[People, ...], csr_array]:
+        """Trials by stop and by who took part, so that a resample need not visit each trial."""
+        shape, trials = self._people.max(axis=1) + 1, np.arange(self._people.shape[1])
+        groups, columns = np.unique(np.ravel_multi_index(self._people, shape), return_inverse=True)
+        rows = np.searchsorted(self._stops, trials, "right")
+        size = len(self._stops) + 1, len(groups)
+        tally = csr_array((np.ones(len(trials)), (rows, columns)), shape=size)
+        return np.unravel_index(groups, shape), tally
 
 
 class Curve:
     """FMR and FNMR at each threshold where the FNMR changes, and above every score."""
 
     def __init__(self, genuine: Scores, impostor: Scores) -> None:
-        self.genuine, self._impostor = genuine, impostor
+        self.genuine = genuine
         thresholds = np.append(np.unique(genuine.values[np.isfinite(genuine.values)]), np.inf)
-        self._missed = np.searchsorted(genuine.values, thresholds)
-        self._stopped = np.searchsorted(impostor.values, thresholds)
+        self._missed, self._stopped = (
+            _SharesBefore(own.people, np.searchsorted(own.values, thresholds))
+            for own in (genuine, impostor)
+        )
 
     def points(self, counts: Doubles | None = None) -> tuple[Doubles, Doubles]:
-        fmr = 1 - self._impostor.share_below(counts)[self._stopped]
-        return fmr, self.genuine.share_below(counts)[self._missed]
+        return 1 - self._stopped(counts), self._missed(counts)
 
     def eer(self, counts: Doubles | None = None) -> float:
         """The lowest rate that neither error exceeds."""
@@ -73,8 +94,8 @@ def proportion(errors: Mask, people: People, population: int) -> Rate | None:
     """The share of trials that went wrong; None if there were no trials."""
     if not errors.size:
         return None
-    trials = Scores(np.where(errors, 0.0, 1.0), people)
-    return _rate(lambda counts: trials.share_below(counts)[errors.sum()], people, population)
+    wrong = _SharesBefore(people[:, np.argsort(~errors)], np.array([errors.sum()]))
+    return _rate(lambda counts: wrong(counts)[0], people, population)
 
 
 def _rate(statistic: Callable[[Doubles | None], float], people: People, population: int) -> Rate:
