@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -15,12 +16,14 @@ from training import loop
 from training.data.augment import Augmenter
 from training.data.clips import RATE, Recordings
 from training.data.labelled import Clip
+from training.networks.four_blocks import FourBlocks
 from training.objectives.closed_set import ClosedSetTask
 from training.objectives.pretext import PretextTask
 from training.recipe import Recipe, Schedule
 from training.study import Setting
 
 UNAUGMENTED = dict.fromkeys(("room", "microphone", "noise", "line", "codec"), 0.0)
+HOW_NETWORKS_LEARN = "Ours learn by Muon and AdamW, with smoothed labels and masked features."
 _BATCH = 32
 # Lengths are rounded up to this, since PyTorch prepares its kernels afresh for each.
 _GRAIN = RATE // 4
@@ -65,9 +68,9 @@ def train_classifier(
     torch.manual_seed(recipe.seed)
     task = ClosedSetTask(recipe, clips, Augmenter(recipe.augmentation, noises, recipe.seed))
     if start:
-        layers = task.encoder.trunk.layers
-        layers.load_state_dict(start.encoder.trunk.layers.state_dict())
-        layers.requires_grad_(not (recipe.pretext and recipe.pretext.frozen))
+        task.encoder.trunk.layers.load_state_dict(start.encoder.trunk.layers.state_dict())
+        if recipe.pretext and recipe.pretext.frozen:
+            cast(FourBlocks, task.encoder.trunk).freeze()
     started = time.process_time()
     _train(name, task, task.schedule, recipe.seed)
     return Classifier(task, time.process_time() - started)

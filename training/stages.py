@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import torch
 
@@ -20,6 +21,7 @@ from training.draft import Draft, sources
 from training.export import export
 from training.networks import detector, digits, teacher
 from training.networks.encoder import Encoder
+from training.networks.four_blocks import FourBlocks
 from training.objectives.detection import DetectionTask
 from training.objectives.digits import DigitTask, most_doubt
 from training.objectives.pretext import PretextTask
@@ -79,7 +81,7 @@ class Run:
         if start and not (self.work / "encoder.pt").exists():
             loop.start_from(start, task.start_from)
         if recipe.pretext and recipe.pretext.frozen:
-            task.encoder.trunk.layers.requires_grad_(False)
+            cast(FourBlocks, task.encoder.trunk).freeze()
         held_out = self.recordings(validation) if validation else None
 
         @torch.no_grad()

@@ -15,6 +15,7 @@ from tests.support.deployment import PROGRAMS
 from tests.support.needs import ROOT
 from tests.support.postgres import free_port
 from training import loop
+from training.classifier import pretext_accuracy, pretrain
 from training.data.augment import Augmenter
 from training.data.clips import Recordings
 from training.data.splits import hold_out, with_splits
@@ -22,7 +23,6 @@ from training.evaluation.trials import run_trials
 from training.networks.teacher import Teacher
 from training.objectives.detection import DetectionTask
 from training.objectives.digits import DigitTask
-from training.objectives.pretext import PretextTask
 from training.objectives.speaker import SpeakerTask, supervised_contrastive
 from training.recipe import RECIPES, Recipe, Schedule, read_recipe
 
@@ -136,14 +136,13 @@ def test_the_contrastive_loss_prefers_clips_that_find_their_own():
 
 
 @pytest.mark.parametrize("name", ["method", "noise", "shift", "speed", "mask"])
-def test_each_pretext_task_is_learned(speech, tmp_path, name):
-    torch.manual_seed(0)
-    settings = {"steps": 50, "batch": 16, "seconds": 0.6, "learning_rate": 0.005, "task": name}
+def test_each_pretext_task_is_learned(speech, name):
+    settings = {"steps": 200, "batch": 16, "seconds": 0.5, "learning_rate": 0.005, "task": name}
     recipe = read_recipe("paper-crnn-breath").toy_sized()
     recipe = recipe.but(front_end={"bands": 32}, pretext=settings)
-    task = PretextTask(recipe, recipe.pretext, speech, Augmenter(recipe.augmentation, None, 0))
-    first, last = first_and_last_loss(task, "pretext", recipe.pretext, tmp_path)
-    assert last < 0.98 * first
+    task = pretrain(name, recipe, speech, None)
+    chance = 100 / len(task.labels)
+    assert pretext_accuracy(task, speech, 400) > chance + 10
 
 
 def test_the_digit_reader_learns(recipe, tmp_path):

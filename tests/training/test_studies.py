@@ -118,9 +118,7 @@ def test_breath_ssl_compares_pretext_tasks_noise_and_lengths(study, hisses, tmp_
         for row in tables["own-stethoscope: accuracy % by noise and length"]
     }
     assert noisy["CRNN, method", 3, "the paper"]["No noise"] == 97.19
-    assert all(
-        0 <= noisy["CRNN, method", seconds, "ours"]["-15 dB"] <= 100 for seconds in (1, 2, 3)
-    )
+    assert {seconds for _, seconds, whose in noisy if whose == "ours"} == {1, 2, 3}
 
 
 def test_a_corpus_that_cannot_support_a_study_is_refused(study, hisses, tmp_path):
@@ -169,8 +167,8 @@ def test_pre_trained_convolutions_change_only_if_not_frozen(sounds, frozen):
     recipe = recipe.but(pretext={"frozen": frozen, "steps": 2}, schedule={"steps": 2})
     start = pretrain("pretext", recipe, sounds, None)
     after = train_classifier("people", recipe, clips_of(sounds), None, start).task
-    first, last = (task.encoder.trunk.layers[0][0].matrix for task in (start, after))
-    assert torch.equal(first, last) == frozen
+    first, last = (task.encoder.trunk.layers.state_dict() for task in (start, after))
+    assert {torch.equal(first[name], last[name]) for name in first} == {frozen}
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,15 @@ class Split:
     training: list[Clip]
     test: list[Clip]
 
+    @property
+    def shared_sessions(self) -> str:
+        """A room and a microphone give a person away, even in another recording."""
+        trained = {(clip.row.who, clip.row.session) for clip in self.training}
+        same = {clip.row.who for clip in self.test if (clip.row.who, clip.row.session) in trained}
+        return (
+            f"{len(same)} of {len(grouped(self.test))} people are tested in a session that trains"
+        )
+
 
 def choose_people(rows: Sequence[Row], most: int | None = None) -> list[Row]:
     """Of one corpus, the people with the largest files among those who have several."""

@@ -32,7 +32,10 @@ def in_split(rows: Sequence[Row], split: str) -> list[Row]:
     divided = {row.corpus for row in rows if row.split}
     chosen = [row for row in rows if row.split == split or row.corpus not in divided]
     if not chosen:
-        raise EarmarkError(f"The data has no {split} people.")
+        raise EarmarkError(
+            f"There are no {split} people in {', '.join(sorted(divided))}. "
+            "Mark some in the manifest's `split` column, or leave that column out."
+        )
     return chosen
 
 

@@ -1,6 +1,7 @@
 """The breath paper's CRNN: four convolutional blocks, then recurrent layers."""
 
 from itertools import pairwise
+from typing import Self
 
 from torch import Tensor, nn
 
@@ -24,6 +25,15 @@ class FourBlocks(nn.Module):
         self.context = Recurrent(self.features, settings.cells, settings.recurrent)
         self.outputs = 2 * self.context.outputs
         self.norm = nn.BatchNorm1d(self.outputs)
+
+    def freeze(self) -> None:
+        self.layers.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        # Batch normalisation would go on learning its statistics with no gradient.
+        self.layers.train(mode and any(one.requires_grad for one in self.layers.parameters()))
+        return self
 
     def frames(self, features: Tensor) -> Tensor:
         """What the convolutions find, shaped (batch, frames, `features`)."""

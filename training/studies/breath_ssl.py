@@ -10,6 +10,7 @@ import numpy as np
 from app.audio.front_end import FrontEnd
 from app.manifest import Row
 from training.classifier import (
+    HOW_NETWORKS_LEARN,
     UNAUGMENTED,
     Classifier,
     pretext_accuracy,
@@ -19,10 +20,11 @@ from training.classifier import (
 )
 from training.data.augment import Augmenter
 from training.data.channels import with_noise
-from training.data.clips import Recordings
+from training.data.clips import RATE, Recordings
 from training.data.labelled import (
     Clip,
     Model,
+    Split,
     choose_people,
     clips_of,
     cut,
@@ -67,27 +69,28 @@ class _Sensor:
 
 def run(setting: Setting) -> Findings:
     sensors = [_read(rows, setting) for rows in by_corpus(setting.rows).values()]
+    heard, unheard = _noises(setting, "train"), _noises(setting, "test")
     tables: list[Table] = []
     plots: list[Plot] = []
     for sensor in sensors:
         # The paper, too, tries every task on its first sensor alone.
-        networks, pretext = _networks(sensor, setting, every_task=sensor is sensors[0])
-        paper = _paper("stethoscope" if "stethoscope" in sensor.name.lower() else "phone")
-        noisy = _in_noise(networks, sensor, setting)
+        networks, pretext = _networks(sensor, heard, setting, every_task=sensor is sensors[0])
+        by_phone = "stethoscope" not in sensor.name.lower()
+        paper = _paper("phone" if by_phone else "stethoscope")
+        noisy = _in_noise(networks, sensor, unheard, setting.seed)
         tables += [
             Table(
                 f"{sensor.name}: pretext tasks",
                 ["Task", "Paper's accuracy %", "Accuracy %"],
-                [[task, _PAPER_PRETEXT[task], accuracy] for task, accuracy in pretext.items()],
+                [
+                    [task, _PAPER_PRETEXT[task] if by_phone else None, accuracy]
+                    for task, accuracy in pretext.items()
+                ],
             ),
             _identification(sensor, {**networks, **_other_models(sensor, setting)}, paper),
             _robustness(sensor, noisy, paper),
         ]
         plots += _plots(sensor, networks, noisy, setting.seed)
-    sizes = "; ".join(
-        f"{one.name} has {len(one.test.people)} people and {len(_pieces(one))} tested pieces"
-        for one in sensors
-    )
     return Findings(
         "breath-ssl: self-supervised pre-training on breath",
         "After Tran et al., 2023. Each model names whose breath it hears. `method` is the pretext "
@@ -96,13 +99,18 @@ def run(setting: Setting) -> Findings:
         plots,
         [
             "The paper has 21 people, each with 40 recordings of 15 s from the neck, by phone and "
-            f"by stethoscope. It splits by recording, as we do. Here {sizes}. A corpus is set "
+            "by stethoscope. It splits by recording, as we do. A corpus is set "
             "beside its stethoscope if its name has that word, and otherwise beside its phone.",
+            *map(_described, sensors),
             "Networks learn from 1 s crops, and the same one is tested on every length. A shorter "
-            "recording is tested whole. VGG-16 has a quarter of its width.",
+            "recording is tested whole. VGG-16 has a quarter of its width. " + HOW_NETWORKS_LEARN,
+            "`shift` and `speed` pad with silence, as the paper's do, and a slowed clip loses its "
+            "top bands. Those give the answers away, with nothing learned about breath.",
             f"The noise is {'from --noise, and in part ' if setting.noise else ''}synthetic. Each "
-            "of the paper's networks hears noise and masking as it learns to name people.",
-            "The last three models are not the paper's. They use 64 ms frames, and only the "
+            "of the paper's networks hears noise and masking as it learns to name people, where "
+            "its own hear all four changes. Noises with no `split` both train and test.",
+            "For `CRNN, shift` with no noise, its Table 3 gives 95.96 and its Table 4 97.75.",
+            "The last four models are not the paper's. They use 64 ms frames, and only the "
             "frequencies that the sensor hears.",
         ],
     )
@@ -120,6 +128,15 @@ def _pieces(sensor: _Sensor, seconds: int = _SECONDS) -> list[Clip]:
     return cut(clips_of(sensor.test), seconds)
 
 
+def _described(sensor: _Sensor) -> str:
+    split = Split(clips_of(sensor.training), _pieces(sensor))
+    seconds = np.mean([len(piece.samples) for piece in split.test]) / RATE
+    return (
+        f"{sensor.name} has {len(split.test)} tested pieces, of {seconds:.1f} s on average; "
+        f"{split.shared_sessions}."
+    )
+
+
 def _noises(setting: Setting, split: str) -> Recordings | None:
     if not setting.noise:
         return None
@@ -127,12 +144,12 @@ def _noises(setting: Setting, split: str) -> Recordings | None:
 
 
 def _networks(
-    sensor: _Sensor, setting: Setting, every_task: bool
+    sensor: _Sensor, noises: Recordings | None, setting: Setting, every_task: bool
 ) -> tuple[dict[str, Classifier], dict[str, float]]:
     """The paper's networks, and the accuracy at each pretext task."""
     crnn = read_recipe(_RECIPE)
     vgg = crnn.but(network={"kind": "vgg16", "stem": 16, "recurrent": ()})
-    clips, noises = clips_of(sensor.training), _noises(setting, "train")
+    clips = clips_of(sensor.training)
     plain = {_PLAIN: crnn, "VGG-16": vgg} if every_task else {_PLAIN: crnn}
     networks = {
         name: train_classifier(name, sized(recipe, setting), clips, noises)
@@ -174,11 +191,13 @@ def _other_models(sensor: _Sensor, setting: Setting) -> dict[str, Model]:
     }
 
 
-def _in_noise(networks: dict[str, Classifier], sensor: _Sensor, setting: Setting) -> _Accuracies:
-    source = Augmenter(Augmentation(), _noises(setting, "test"), setting.seed)
+def _in_noise(
+    networks: dict[str, Classifier], sensor: _Sensor, recorded: Recordings | None, seed: int
+) -> _Accuracies:
+    source = Augmenter(Augmentation(), recorded, seed)
     accuracies: _Accuracies = {}
     for seconds in range(_SECONDS, 0, -1):
-        pieces, rng = _pieces(sensor, seconds), np.random.default_rng(setting.seed)
+        pieces, rng = _pieces(sensor, seconds), np.random.default_rng(seed)
         noises = [source.noise(len(piece.samples), rng) for piece in pieces]
         for snr in (*_SNRS, None):
             heard = [

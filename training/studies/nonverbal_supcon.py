@@ -1,5 +1,6 @@
 """CRNNs with a contrastive loss, on people who speak and who don't. After Gayatri et al."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import product
 
@@ -11,7 +12,7 @@ from app.biometrics.network import Network
 from app.biometrics.profile import unit
 from app.biometrics.spec import ENCODER_FILE
 from app.errors import EarmarkError
-from training.classifier import UNAUGMENTED, sized, train_classifier
+from training.classifier import HOW_NETWORKS_LEARN, UNAUGMENTED, sized, train_classifier
 from training.data.clips import Recordings
 from training.data.labelled import (
     Clip,
@@ -94,15 +95,27 @@ def run(setting: Setting) -> Findings:
         ],
         [
             "The paper has 7,077 sounds of 8 people who don't speak, and 1 s pieces of one speech "
-            f"by each of 5 others, shuffled. Our {len(pieces)} pieces are from {heard}.",
-            f"At random, {len(drawn.test)} pieces are tested; by recording, {len(apart.test)}. "
+            f"by each of 5 others, shuffled. Our {len(pieces)} pieces are from {heard}: "
+            "those with the largest files, and so the longer sounds.",
+            f"The splits differ in size. At random: {_counts(drawn)}. By recording: "
+            f"{_counts(apart)}; {apart.shared_sessions}. "
             "People who recorded themselves can be told apart by their microphones.",
             "The paper gives no layers or settings. Ours are the breath paper's four blocks, a "
-            "log-mel spectrogram, and a VGG-16 of a quarter of the width.",
+            "log-mel spectrogram, and a VGG-16 of a quarter of the width. "
+            f"{HOW_NETWORKS_LEARN} They hear crops of {_SCHEDULE['seconds']} s.",
             "The built-in encoder is a CRNN with a Bi-LSTM and a Bi-GRU that learned from other "
             "people, with the contrastive loss. Only a linear discriminant learns these ones. "
             "The sum adds it to the study's last CRNN and to a discriminant of band statistics.",
         ],
+    )
+
+
+def _counts(split: Split) -> str:
+    trained, tested = (
+        Counter(clip.row.corpus for clip in side) for side in (split.training, split.test)
+    )
+    return ", ".join(
+        f"{trained[corpus]} pieces of {corpus} train and {tested[corpus]} test" for corpus in tested
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.errors import EarmarkError
-from training.classifier import UNAUGMENTED, Classifier, sized, train_classifier
+from training.classifier import HOW_NETWORKS_LEARN, UNAUGMENTED, Classifier, sized, train_classifier
 from training.data.clips import Recordings
 from training.data.labelled import (
     Clip,
@@ -90,9 +90,13 @@ def run(setting: Setting) -> Findings:
         [Plot("More data, split at random", plot_lines(sizes, "pieces a speaker", curves))],
         [
             f"The paper has 10 speakers of Indonesian on one headset, and up to 1,500 pieces each. "
-            f"{rows[0].corpus} gives {len(grouped(pieces))} speakers and {sizes[-1]} pieces each.",
+            f"{rows[0].corpus} gives {len(grouped(pieces))} speakers and {sizes[-1]} pieces each. "
+            "They are those with the largest files.",
             f"At random, {len(drawn[-1].test)} pieces are tested, cut from the recordings that "
-            f"train. By recording, {len(apart.test)} are, from recordings that don't.",
+            f"train. By recording, {len(apart.test)} are, from recordings that don't; "
+            f"{apart.shared_sessions}.",
+            f"{HOW_NETWORKS_LEARN} They hear crops of {_SCHEDULE['seconds']} s. Clean recordings "
+            "leave denoising little to remove, so a small gap between front ends may be chance.",
             "The paper's accuracy is that of validation; its own test gives 99.25% and 99.47%. "
             "Its layer widths, wavelet and MFCC settings are not in its text, so they are ours.",
             "Our times are processor time. A response is the front end and the network on one "
