@@ -76,7 +76,7 @@ def replay(data, split):
     """Each clip is checked against up to 64 others of its person, and 60 clips are copied."""
     rng = np.random.default_rng(0)
     changes = copies(data, rng)
-    show("Caught, %", *changes, "Honest clips flagged")
+    show("Caught, %", *changes, "Honest clips flagged", "With 3 s of silence on each side")
     for corpus, name in REPLAYED.items():
         modality = Bundle.read(BUILT_IN / name).modality
 
@@ -85,21 +85,22 @@ def replay(data, split):
             found = (
                 modality.detector(sound[None], None, 20)
                 if modality.hears_words
-                else modality.find(sound[None], Setting(), 1)
+                else modality.find(sound[None], Setting(), 10)
             )
             if not isinstance(found, str):
                 return Trace(found.recorded if modality.hears_words else found[0])
             return None
 
-        flagged, originals = [], []
+        flagged, padded, originals = [], [], []
         for own in by_person(rows_of(data, corpus, split)).values():
             sounds = [sound_of(row) for row in own]
             if corpus == "breath-stethoscope":
                 sounds = [piece for sound in sounds for piece in np.array_split(sound, 10)]
             heard = [(sound, one) for sound in sounds[:65] if (one := trace(sound))]
-            for _, one in heard if len(heard) > 1 else []:
-                others = [other.fingerprints for _, other in heard if other is not one]
-                flagged.append(one.is_among(np.concatenate(others)))
+            for sound, one in heard if len(heard) > 1 else []:
+                known = np.concatenate([two.fingerprints for _, two in heard if two is not one])
+                flagged.append(one.is_among(known))
+                padded.append(Trace(np.pad(sound, 3 * RATE)).is_among(known))
             originals += [(sound, one.fingerprints) for sound, one in heard]
         chosen = [originals[at] for at in rng.permutation(len(originals))[:60]]
         caught = [
@@ -111,6 +112,7 @@ def replay(data, split):
                 corpus,
                 *(percent(own, 0) if own else "-" for own in caught),
                 f"{sum(flagged)} of {len(flagged)}",
+                sum(padded),
             )
 
 

@@ -10,13 +10,12 @@ from app.audio.front_end import FrontEnd
 from app.audio.quality import Retry
 from app.audio.stereo import Channel, sources
 from app.audio.units import Decibels, Floats, Mask, Seconds
+from app.biometrics.checks.replay import TRACED_AFTER, TRACED_PAUSE
 from app.biometrics.network import Network
 from app.errors import Code, Problem
 
 _BLOCK: Seconds = 15
 _SHORTEST: Seconds = 0.2
-_PAUSE: Seconds = 5
-_REMEMBERED: Seconds = 20
 _MIN_SNR: Decibels = 3
 _FAINT = 10 ** (-60 / 20)
 _LIKELY, _SURE = 0.3, 0.7
@@ -71,7 +70,7 @@ class SpeechDetector:
                 start = (self.front_end.frame - hop) // 2
                 steps = block[start : start + len(active) * hop].reshape(-1, hop)
                 parts.append(steps[active].ravel())
-                near = maximum_filter1d(active, round(_PAUSE * rate / hop)).repeat(hop)
+                near = maximum_filter1d(active, round(TRACED_PAUSE * rate / hop)).repeat(hop)
                 recorded.append(block[np.append(near, near[-1].repeat(len(block) - len(near)))])
                 frames.append(log_mel)
                 masks.append(active)
@@ -89,7 +88,7 @@ class SpeechDetector:
             return Retry.CLIPPED
         if snr < _MIN_SNR:
             return Retry.TOO_NOISY
-        recorded.append(samples[read:][: round(_REMEMBERED * rate)])
+        recorded.append(samples[read:][: round(TRACED_AFTER * rate)])
         treble = quality.treble(*measures)
         return Speech(speech, len(speech) / rate, snr, treble, np.concatenate(recorded))
 

@@ -36,6 +36,17 @@ def test_the_same_words_said_again_are_new():
     assert not any(trace.is_among(first.fingerprints) for trace in again)
 
 
+def test_silence_around_a_new_sound_does_not_make_it_a_replay():
+    known = Memory().with_enrolled([Trace(noise(4, seed=take)) for take in range(60)]).everything
+    for seconds in (2, 20):
+        assert not Trace(np.pad(JOHN, seconds * RATE)).is_among(known)
+
+
+@pytest.mark.parametrize("before", [0, 59, 63, 118])
+def test_a_copy_is_found_anywhere_in_a_long_sound(before):
+    assert Trace(np.concatenate([noise(before) / 100, JOHN])).is_among(HEARD.everything)
+
+
 def test_memory_is_bounded_keeps_the_enrolment_and_survives_storage():
     memory, last = HEARD, None
     for take in range(110):
@@ -49,8 +60,8 @@ def test_memory_is_bounded_keeps_the_enrolment_and_survives_storage():
 
 
 def test_a_few_long_accepts_do_not_push_the_others_out():
-    memory, long = Memory().with_accepted([Trace(JOHN)]), Trace(noise(80))
-    for _ in range(9):
+    memory, long = Memory().with_accepted([Trace(JOHN)]), Trace(noise(200))
+    for _ in range(2):
         memory = memory.with_accepted([long])
     assert Trace(JOHN).is_among(memory.accepted)
 

@@ -66,3 +66,17 @@ def test_a_clip_cannot_come_back_as_another_modality(enrolled):
 def test_a_recording_cut_into_scraps_is_known(enrolled):
     scraps = map(wav, np.array_split(samples(enrolment("john")[0]), 20))
     assert ok(enrolled.verify("john", *scraps))["reason"] == "replay"
+
+
+def test_every_part_of_many_clips_is_remembered(enrolled):
+    clips = [np.pad(samples(sentence(take)), (3 * RATE, 0)) for take in range(1, 7)]
+    assert ok(enrolled.verify("john", *map(wav, clips)))["decision"] == "accept"
+    for clip in clips[::2]:
+        assert ok(enrolled.verify("john", wav(clip[-3 * RATE // 2 :])))["reason"] == "replay"
+
+
+def test_a_sound_after_a_long_silence_passes_once(api):
+    ok(api.enroll("john", *map(sentence, range(1, 6)), modality="nonverbal"))
+    late = wav(np.pad(samples(sentence(7)), (140 * RATE, 0)))
+    assert ok(api.verify("john", late, modality="nonverbal"))["decision"] == "accept"
+    assert ok(api.verify("john", sentence(7), modality="nonverbal"))["reason"] == "replay"

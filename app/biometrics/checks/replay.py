@@ -15,7 +15,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from app.audio.units import Floats
+from app.audio.units import Floats, Seconds
 
 # Shaped (stretches, points): each point is its bin times `_STEPS` plus its step.
 Fingerprints = NDArray[np.uint16]
@@ -32,9 +32,14 @@ _STEPS, _POINTS = 64, 128
 _NO_POINT = _BINS * _STEPS
 _SCALE, _LIMIT = 40, 2.5
 # In deviations of chance.
-THRESHOLD = 6.5
+THRESHOLD = 6.2
 # In stretches, each of up to 4 s.
-_MOST, _PER_ACCEPT = 96, 10
+_MOST, _PER_ACCEPT = 96, 32
+# In samples at 16 kHz. A long sound is analysed in overlapping blocks, to bound the memory.
+_BLOCK, _OVERLAP = 60 * 16_000, 4 * 16_000
+# A modality traces what it scored, with pauses up to this long, and this much of what came after.
+TRACED_PAUSE: Seconds = 5
+TRACED_AFTER: Seconds = 20
 
 
 def _none() -> Fingerprints:
@@ -42,10 +47,24 @@ def _none() -> Fingerprints:
 
 
 class Trace:
+    """A sound at 16 kHz, ready to be looked for among fingerprints or to give its own."""
+
+    def __init__(self, sound: Floats) -> None:
+        starts = range(0, max(1, len(sound) - _OVERLAP), _BLOCK)
+        self._reliefs = [_Relief(sound[start:][: _BLOCK + _OVERLAP]) for start in starts]
+
+    @cached_property
+    def fingerprints(self) -> Fingerprints:
+        return np.concatenate([relief.fingerprints() for relief in self._reliefs])
+
+    def is_among(self, known: Fingerprints) -> bool:
+        return any(relief.likeness(known) >= THRESHOLD for relief in self._reliefs)
+
+
+class _Relief:
     """How far each point of a sound's spectrogram stands out from those around it."""
 
     def __init__(self, sound: Floats) -> None:
-        """`sound` is at 16 kHz."""
         padded = np.zeros(2 * (_FRAME + len(sound) // 2 + 1), np.float32)
         np.subtract(sound, sound.mean(), out=padded[_FRAME:][: len(sound)])
         halved = padded[::2] + np.convolve(padded[1::2], _BETWEEN, "same")
@@ -59,9 +78,10 @@ class Trace:
         squares = np.square(detail)
         nearby = _local_mean(_local_mean(squares, 31).T, 5).T
         detail /= np.sqrt(nearby + (0.3 * squares.mean() + 1e-9))
-        self._detail: Floats = detail / (detail.std() + 1e-9)
+        # Each frame counts by its own variance, or silence would inflate what chance can reach.
+        variances = np.einsum("ij,ij->j", detail, detail) / _BINS + 1e-9
+        self._detail: Floats = detail / np.sqrt(variances @ variances / variances.sum())
 
-    @cached_property
     def fingerprints(self) -> Fingerprints:
         detail = np.pad(self._detail, 1)
         rows = np.maximum(np.maximum(detail[:-2], detail[2:]), detail[1:-1])
@@ -92,9 +112,6 @@ class Trace:
         )
         return float((sums / np.sqrt(inside + 8)).max() / _SCALE)
 
-    def is_among(self, known: Fingerprints) -> bool:
-        return self.likeness(known) >= THRESHOLD
-
 
 @dataclass(frozen=True)
 class Memory:
@@ -121,10 +138,11 @@ class Memory:
         )
 
     def with_accepted(self, traces: Sequence[Trace]) -> "Memory":
-        """Only the start of a long probe is kept, so that a few can't push all the others out."""
-        share = max(1, _PER_ACCEPT // max(1, len(traces)))
-        starts = [trace.fingerprints[:share] for trace in traces]
-        return self.and_then(Memory(accepted=np.concatenate([_none(), *starts])))
+        """One accept can't push all the others out. Clips' starts, which are scored, come first."""
+        stretches = np.concatenate([_none(), *(trace.fingerprints for trace in traces)])
+        places = [place for trace in traces for place in range(len(trace.fingerprints))]
+        kept = np.argsort(places, kind="stable")[:_PER_ACCEPT]
+        return self.and_then(Memory(accepted=stretches[kept]))
 
     def and_then(self, later: "Memory") -> "Memory":
         enrolled = np.concatenate([self.enrolled, later.enrolled])

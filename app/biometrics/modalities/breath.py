@@ -7,7 +7,7 @@ from app.audio.front_end import FrontEnd
 from app.audio.quality import Retry
 from app.audio.units import Decibels, Floats, Seconds
 from app.biometrics.modalities.protocol import PLAIN
-from app.biometrics.modalities.sounds import Sounds
+from app.biometrics.modalities.sounds import Sounds, even_spans
 from app.biometrics.network import Network
 from app.biometrics.profile import Embedding
 from app.biometrics.sensor import Measure, Sensor
@@ -31,8 +31,8 @@ class Breath(Sounds):
         super().__init__(front_end, encoder)
         self._sensor = sensor
 
-    def cut(self, samples: Floats) -> list[Floats]:
-        return np.array_split(samples, max(1, round(len(samples) / self.rate / _CYCLE)))
+    def cut(self, samples: Floats) -> list[slice]:
+        return even_spans(0, len(samples), round(len(samples) / self.rate / _CYCLE))
 
     def embed(self, sound: Floats) -> Embedding:
         return self._sensor.embed(self._measure(sound))

@@ -6,7 +6,7 @@ from app.audio import quality
 from app.audio.front_end import FrontEnd
 from app.audio.quality import Retry
 from app.audio.units import Floats, Seconds
-from app.biometrics.modalities.sounds import Sounds
+from app.biometrics.modalities.sounds import Sounds, even_spans
 from app.biometrics.network import Network
 from app.biometrics.profile import Embedding, unit
 from app.biometrics.speech import SpeechDetector
@@ -27,18 +27,18 @@ class Nonverbal(Sounds):
         super().__init__(front_end, encoder)
         self._detector = detector
 
-    def cut(self, samples: Floats) -> list[Floats]:
+    def cut(self, samples: Floats) -> list[slice]:
         step = self.rate // 50
         if len(samples) < step:
             return []
         [loud] = np.nonzero(quality.loud_steps(samples, step, margin=6, brief=True))
         # With the margins, this is a pause of half a second.
         runs = np.split(loud, np.nonzero(np.diff(loud) > 13)[0] + 1) if loud.size else []
-        sounds = [samples[run[0] * step : (run[-1] + 1) * step] for run in runs] or [samples]
+        sounds = [(run[0] * step, (run[-1] + 1) * step) for run in runs] or [(0, len(samples))]
         return [
             piece
-            for sound in sounds
-            for piece in np.array_split(sound, max(1, int(len(sound) / self.rate / _SOUND)))
+            for start, stop in sounds
+            for piece in even_spans(start, stop, int((stop - start) / self.rate / _SOUND))
         ]
 
     def embed(self, sound: Floats) -> Embedding:

@@ -2,12 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
 
 from app.audio import quality
 from app.audio.front_end import FrontEnd
 from app.audio.quality import Retry
 from app.audio.stereo import sources
 from app.audio.units import Decibels, Floats, Seconds
+from app.biometrics.checks.replay import TRACED_AFTER, TRACED_PAUSE
 from app.biometrics.modalities.protocol import PLAIN, Heard, Needed, Setting, joined
 from app.biometrics.network import Network, test_signal
 from app.biometrics.profile import Embedding
@@ -32,7 +36,7 @@ class Sounds(ABC):
         self._front_end, self._encoder = front_end, encoder
 
     @abstractmethod
-    def cut(self, samples: Floats) -> list[Floats]:
+    def cut(self, samples: Floats) -> list[slice]:
         """The stretches that may each hold one sound."""
 
     @abstractmethod
@@ -59,20 +63,20 @@ class Sounds(ABC):
     def find(
         self, clip: Floats, setting: Setting, most: int
     ) -> tuple[Floats, list[Floats]] | Retry:
-        """The side that holds sounds, and the first `most` of them."""
+        """What to trace of the side that holds sounds, and the first `most` of them."""
         if fault := quality.basic_fault(clip):
             return fault
         clip = clip[:, : round(_LISTENED * self.rate)]
         sides = sources(clip, self.rate, setting.channel)
-        found = [(side, self._sounds(side, most)) for side in sides]
-        usable = [(side, sounds) for side, sounds in found if not isinstance(sounds, Retry)]
+        found = [self._sounds(side, most) for side in sides]
+        usable = [one for one in found if not isinstance(one, Retry)]
         if len(usable) > 1:
             raise Problem(
                 Code.CHANNEL_REQUIRED,
                 "The two sides of the recording carry different sounds. "
                 "Set `channel` to `left` or `right` to say which is the subject.",
             )
-        return usable[0] if usable else next(one for _, one in found if isinstance(one, Retry))
+        return (usable or found)[0]
 
     def _hear(self, clips: Sequence[Floats], setting: Setting, enough: int) -> list[Heard | Retry]:
         found = [self.find(clip, setting, -(-enough // len(clips))) for clip in clips]
@@ -81,9 +85,11 @@ class Sounds(ABC):
             for one in found
         ]
 
-    def _sounds(self, samples: Floats, most: int) -> list[Floats] | Retry:
+    def _sounds(self, samples: Floats, most: int) -> tuple[Floats, list[Floats]] | Retry:
         sounds, fault = [], Retry.TOO_SHORT
-        for sound in self.cut(samples):
+        traced, margin = np.zeros(len(samples), bool), round(TRACED_PAUSE / 2 * self.rate)
+        for span in self.cut(samples):
+            sound = samples[span]
             if (seconds := len(sound) / self.rate) < self.shortest:
                 continue
             # A short sound has had less time to rise and fall.
@@ -94,6 +100,14 @@ class Sounds(ABC):
                 fault = Retry.CLIPPED
             else:
                 sounds.append(sound)
+                traced[max(0, span.start - margin) : span.stop + margin] = True
             if len(sounds) == most:
+                traced[span.stop :][: round(TRACED_AFTER * self.rate)] = True
                 break
-        return sounds or fault
+        return (samples[traced], sounds) if sounds else fault
+
+
+def even_spans(start: int, stop: int, count: int) -> list[slice]:
+    """At least one."""
+    edges = np.linspace(start, stop, max(1, count) + 1).astype(int).tolist()
+    return [slice(*pair) for pair in pairwise(edges)]
