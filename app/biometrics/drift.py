@@ -22,6 +22,8 @@ CONFIDENCE = 1.0
 MAX_LEARNED = 16
 _OCCASION = timedelta(hours=1)
 _LEARNED_PER_OCCASION = 3
+# So that one false accept can't become the whole enrolment.
+_OCCASIONS_TO_MOVE = 3
 
 
 class TimeOfDay(StrEnum):
@@ -80,10 +82,11 @@ def with_learned(bundle: Bundle, profile: Profile, probe: Embedding) -> Profile 
 def towards(newer: Bundle, profile: Profile, pieces: Sequence[Embedding]) -> tuple[Profile, bool]:
     """Add pieces that `newer` embedded. True where the profile is now one of `newer`'s."""
     space, started = newer.space, profile.successor
-    gathered = distinct(
-        [*(started.embeddings if started and started.space == space else []), *pieces]
-    )
-    if newer.modality.needed(gathered).nothing:
+    earlier = started.embeddings if started and started.space == space else []
+    if any(_same_occasion(one, pieces[0]) for one in earlier):
+        return profile, False
+    gathered = distinct([*earlier, *pieces])
+    if occasions(gathered) >= _OCCASIONS_TO_MOVE and newer.modality.needed(gathered).nothing:
         moved = newer.matcher.profile(gathered, profile)
         had, has = (parts_heard([one.template], newer.modality.parts) for one in (profile, moved))
         if (has >= had).all():

@@ -84,9 +84,16 @@ def test_after_an_upgrade_old_profiles_work_and_then_move(deployment, tmp_path, 
             found = ok(api.identify(probe(name)))
             assert (found["subject_id"], found["searched"]) == (name, 2)
 
-        assert [accept(api, "john", take)["model"] for take in (1, 2, 3)] == [old.label] * 2 + [
-            new.label
-        ]
+        # However much one sitting holds, it is not enough.
+        for clip, hours in (
+            (sentence(1), 0),
+            (sentence(2), 0),
+            (sentence(3), 2),
+            (probe("john"), 2),
+        ):
+            server.clock.skip(hours=hours)
+            assert ok(api.verify("john", clip))["model"] == old.label
+        assert ok(api.verify("john", sentence(10)))["model"] == new.label
         assert counts() == [(new.label, 2)]
         found = ok(api.identify(probe("john")))
         assert (found["subject_id"], found["searched"]) == ("john", 2)
