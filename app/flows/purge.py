@@ -25,6 +25,7 @@ def purge(service: Service) -> None:
     for tenant in every:
         with database.read() as connection:
             owners = profiles.owners_of_expired(connection, tenant, now)
+            owners += subjects.due_for_review(connection, tenant, now)
         for ref in owners:
             _expire(service, tenant, ref, now)
     # These are single statements, which need no transaction.
@@ -47,10 +48,13 @@ def _expire(service: Service, tenant: Tenant, ref: str, now: datetime) -> None:
     """A subject goes with its last profile."""
     with service.database.write() as connection:
         subject = subjects.lock_by_ref(connection, tenant, ref)
-        if subject is None or not (expired := profiles.expired(connection, ref, now)):
+        if subject is None:
             return
-        if profiles.of_subject(connection, tenant, ref, now):
+        expired = profiles.expired(connection, ref, now)
+        if stays := bool(profiles.of_subject(connection, tenant, ref, now)):
             erasures.delete_profiles(connection, tenant, expired, now)
+            subjects.review_at(connection, ref, None)
         else:
             erasures.delete_subject(connection, tenant, subject, now)
-        Caller(tenant).audit(connection, Event.PROFILE_EXPIRED, now, ref, profiles=len(expired))
+        if expired or not stays:
+            Caller(tenant).audit(connection, Event.PROFILE_EXPIRED, now, ref, profiles=len(expired))

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from app.store import tenants
 from app.store.database import upsert
-from app.store.subjects import Subject
+from app.store.subjects import Subject, review_at
 from app.store.tables import erasures, opt_outs, profiles, repeats, subjects, tokens
 from app.store.tenants import Tenant
 
@@ -31,7 +31,9 @@ def delete_profiles(
 ) -> None:
     if ids:
         own = delete(profiles).where(profiles.c.tenant_id == tenant.id, profiles.c.id.in_(ids))
-        connection.execute(own)
+        gone = connection.execute(own.returning(profiles.c.subject_ref, profiles.c.expires_at))
+        for ref, expires_at in gone.all():
+            review_at(connection, ref, expires_at)
         record(connection, tenant, ids, now)
 
 

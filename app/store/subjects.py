@@ -12,7 +12,8 @@ from app.store.tenants import Tenant
 
 _FIND = select(subjects).where(subjects.c.id_hash == bindparam("hash"))
 _LOCK = _FIND.with_for_update()
-_COUNT = update(subjects).where(subjects.c.ref == bindparam("own"))
+_CHANGE = update(subjects).where(subjects.c.ref == bindparam("own"))
+_BATCH = 1_000
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,17 @@ def set_failures(
     connection: Connection, subject: Subject, failures: int, locked_until: datetime | None
 ) -> None:
     connection.execute(
-        _COUNT, {"own": subject.ref, "failures": failures, "locked_until": locked_until}
+        _CHANGE, {"own": subject.ref, "failures": failures, "locked_until": locked_until}
     )
+
+
+def review_at(connection: Connection, ref: str, when: datetime | None) -> None:
+    connection.execute(_CHANGE, {"own": ref, "review_at": when})
+
+
+def due_for_review(connection: Connection, tenant: Tenant, now: datetime) -> list[str]:
+    due = (subjects.c.tenant_id == tenant.id, subjects.c.review_at <= now)
+    return list(connection.scalars(select(subjects.c.ref).where(*due).limit(_BATCH)))
 
 
 def page(

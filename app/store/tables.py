@@ -118,6 +118,8 @@ subjects = Table(
     Column("created_at", Moment, nullable=False),
     Column("failures", Integer, nullable=False),
     Column("locked_until", Moment),
+    # When its last deleted profile would have expired. It goes then, unless it has another.
+    Column("review_at", Moment, index=True),
     Index(None, "tenant_id", "ref"),
 )
 

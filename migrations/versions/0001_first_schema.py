@@ -119,10 +119,12 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("locked_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("review_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("fk_subjects_tenant_id")),
         sa.PrimaryKeyConstraint("ref", name=op.f("pk_subjects")),
         sa.UniqueConstraint("id_hash", name=op.f("uq_subjects_id_hash")),
     )
+    op.create_index(op.f("ix_subjects_review_at"), "subjects", ["review_at"], unique=False)
     op.create_index(op.f("ix_subjects_tenant_id_ref"), "subjects", ["tenant_id", "ref"])
     op.create_table(
         "profiles",

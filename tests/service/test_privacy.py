@@ -134,6 +134,21 @@ def test_a_misspelt_opt_out_erases_nothing(enrolled):
     assert enrolled.subject("john")
 
 
+def test_a_subject_goes_when_its_deleted_profile_would_have(alone):
+    def left(days):
+        alone.clock.skip(days=days)
+        purge(alone.service)
+        return sorted(one["subject_id"] for one in ok(api.get("/subjects"))["items"])
+
+    api = alone.api()
+    for name in ("cori", "john"):
+        ok(api.enroll(name, *enrolment(name)))
+        ok(api.delete(f"/profiles/{api.subject(name)['profiles'][0]['id']}"))
+    assert left(days=1_000) == ["cori", "john"]
+    ok(api.enroll("john", *enrolment("john")))
+    assert left(days=100) == ["john"]
+
+
 def test_what_is_unused_for_three_years_expires_and_is_purged(alone):
     api = alone.api()
     ok(api.http.patch("/policy", json={"audit_days": 400}))
