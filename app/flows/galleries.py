@@ -1,16 +1,21 @@
 """Each tenant's templates in memory, following the database."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlalchemy import Connection
 
-from app.audio.units import Floats
+from app.audio.units import Floats, Seconds
 from app.biometrics.gallery import Gallery
 from app.biometrics.profile import Embedding, vectors_of
+from app.errors import Code, Problem
 from app.store import erasures, profiles, tenants
 from app.store.tenants import Tenant
+
+_PATIENCE: Seconds = 1
 
 
 @dataclass
@@ -20,7 +25,7 @@ class TenantGalleries:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def catch_up(self, connection: Connection, tenant: Tenant, now: datetime) -> None:
-        with self.lock:
+        with self._turn():
             # A request can be older than the gallery. So can a database, after a failover.
             if tenant.revision < self.revision > tenants.revision(connection, tenant):
                 self.revision, self.by_space = 0, {}
@@ -50,6 +55,16 @@ class TenantGalleries:
         with self.lock:
             return self.by_space[space].nearest(probe, count) if space in self.by_space else []
 
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Waiting out a long first load would hold a thread that verifications need."""
+        if not self.lock.acquire(timeout=-1 if self.revision else _PATIENCE):
+            raise Problem(Code.OVERLOADED, "The gallery is still loading.", retry_after=5)
+        try:
+            yield
+        finally:
+            self.lock.release()
+
     def _discard(self, ids: set[str]) -> None:
         for gallery in self.by_space.values():
             gallery.discard(ids)
@@ -67,5 +82,5 @@ class Galleries:
 
     def refresh(self, connection: Connection, tenant: Tenant, now: datetime) -> None:
         """So that erased templates leave memory even while nobody searches."""
-        if tenant.id in self._tenants:
+        if (galleries := self._tenants.get(tenant.id)) and galleries.revision:
             self.of(connection, tenant, now)

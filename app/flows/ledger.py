@@ -53,6 +53,11 @@ def read_ledger(lines: Iterable[str]) -> list[Line]:
     """An export, or the service's log, in which other lines are passed over."""
     found = []
     for number, text in enumerate(lines, 1):
+        if r"\"erased\":" in text:
+            raise EarmarkError(
+                f"Line {number} is wrapped by a log collector. "
+                "Give the lines as the service wrote them, as `docker logs` does."
+            )
         if '"erased":' in text:
             try:
                 found.append(Line.model_validate(json.loads(text[text.index("{") :])))

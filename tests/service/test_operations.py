@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from app.store import profiles
 from tests.support.api import ok, problem
 from tests.support.deployment import Deployment
 from tests.support.postgres import Postgres
@@ -181,6 +183,9 @@ def test_the_documented_restore_brings_nobody_erased_back(deployment, request, s
         for file in deployment.folder.glob("data/earmark.db*"):
             file.unlink()
         shutil.copy(backup, deployment.folder / "data" / "earmark.db")
+    wrapped = ledger.with_suffix(".wrapped")
+    wrapped.write_text("\n".join(json.dumps({"log": line}) for line in exported.splitlines()))
+    assert "log collector" in deployment.run("erasures", "apply", wrapped, check=False).stderr
     assert "erased again: 2" in deployment.run("erasures", "apply", ledger).stderr
 
     with running(deployment) as restored:
@@ -274,3 +279,23 @@ def test_a_replica_killed_under_load_loses_nothing_and_loosens_no_rule(postgres,
     assert [(one["accept"], one["reject"]) for one in counts] == [(1, 5)] * 3 + [(0, 5)] * 2 + [
         (0, 1)
     ]
+
+
+def test_a_search_does_not_wait_out_anothers_first_load(server, monkeypatch):
+    api, loading, done = server.api(), threading.Event(), threading.Event()
+    ok(api.enroll("john", *enrolment("john")))
+    changed_since = profiles.changed_since
+
+    def slowly(*arguments):
+        loading.set()
+        done.wait(60)
+        return changed_since(*arguments)
+
+    monkeypatch.setattr(profiles, "changed_since", slowly)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(api.identify, probe("john"))
+        loading.wait(60)
+        assert problem(api.identify(probe("john"))) == "overloaded"
+        assert ok(api.verify("john", probe("john")))["decision"] == "accept"
+        done.set()
+        assert ok(first.result())["decision"] == "match"
