@@ -156,6 +156,7 @@ class ProfileRecord(TypedDict):
     modality: str
     status: str
     seconds: float
+    passphrase: bool
 
 
 class SubjectRecord(TypedDict):
@@ -213,9 +214,6 @@ class Earmark:
         **options: Unpack[VerifyOptions],
     ) -> Verification:
         """Let the person in only where `decision` is `accept`."""
-        # The service takes an empty field for one left out, and would ask for no digits.
-        if options.get("challenge_id") == "":
-            raise ValueError("The challenge's id is empty.")
         parts = {f"audio.{name}": own for name, own in (fused_with or {}).items()}
         fields = {"subject_id": subject_id, **options}
         reply = self._upload("/verify", {"audio": clips, **parts}, fields, idempotency_key)

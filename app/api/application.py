@@ -10,7 +10,6 @@ from typing import Any
 import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
@@ -21,6 +20,7 @@ from app.api.routes import (
     admin,
     challenges,
     console,
+    docs,
     operations,
     recognition,
     subjects,
@@ -50,15 +50,15 @@ def create_app(service: Service) -> FastAPI:
         purging.cancel()
         worker.close()
 
-    app = FastAPIOffline(
+    app = FastAPI(
         title="Earmark",
         version=version("earmark"),
         description=_DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         exception_handlers={HTTPException: _reply, RequestValidationError: _reply},
         # Its spans and logs would carry paths and fields, which name subjects.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -75,6 +75,7 @@ def create_app(service: Service) -> FastAPI:
     ):
         app.include_router(routes.router)
     app.include_router(challenges.public)
+    docs.add_to(app)
     app.add_middleware(Observe)
     if origins := service.settings.cors_origins:
         app.add_middleware(

@@ -44,8 +44,8 @@ class Upload:
                 raise Problem(Code.INVALID_REQUEST, f"There is no field {name!r}. Use {known}.")
             if _holds_clips(name):
                 fields[name] = values
-            elif values == [b""]:  # what a form sends for a box that was left blank
-                continue
+            elif b"" in values:  # an unset variable must not turn a check off
+                raise Problem(Code.INVALID_REQUEST, f"{name} is empty. Fill it, or leave it out.")
             elif get_origin(declared.annotation) is list:
                 fields[name] = [_text(name, value) for value in values]
             elif len(set(values)) > 1:

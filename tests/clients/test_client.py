@@ -110,7 +110,7 @@ def test_it_waits_out_the_rate_limit_but_not_a_lock(deployment):
 def test_an_empty_value_never_loosens_a_check(bank):
     with pytest.raises(ValueError, match="among"):
         bank.identify(probe("john"), among=[])
-    with pytest.raises(ValueError, match="challenge"):
+    with pytest.raises(EarmarkProblem, match="challenge_id is empty"):
         bank.verify("john", probe("john"), challenge_id="")
 
 

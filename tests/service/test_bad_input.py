@@ -137,3 +137,9 @@ def test_overload_is_refused_while_the_event_loop_keeps_answering(tmp_path):
             assert not first.done()
         ok(first.result())
         ok(api.identify(probe("john")))
+
+
+@pytest.mark.parametrize("name", ["challenge_id", "passphrase", "target_fmr"])
+def test_an_empty_field_does_not_turn_its_check_off(enrolled, name):
+    assert problem(enrolled.verify("john", probe("john"), **{name: ""})) == "invalid_request"
+    assert problem(enrolled.identify(probe("john"), among="")) == "invalid_request"

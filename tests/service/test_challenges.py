@@ -93,7 +93,7 @@ def test_a_phone_must_answer_its_tokens_challenge(enrolled):
         return enrolled.using(token["token"]), token["challenge"]
 
     first, issued = phone()
-    assert ok(first.verify(None, sentence(2), challenge_id=""))["reason"] == "wrong_phrase"
+    assert ok(first.verify(None, sentence(2)))["reason"] == "wrong_phrase"
     second, _ = phone()
     assert (
         problem(second.verify(None, sentence(2), challenge_id=issued["challenge_id"]))
