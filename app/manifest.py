@@ -17,6 +17,7 @@ _MANIFEST = "manifest.csv"
 _COLUMNS = "path person session split role state text consent modality channel side".split()
 # Several people's long ids can become one.
 _ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _AUDIO_SUFFIXES = frozenset(
     ".3gp .3gpp .aac .aif .aiff .amr .caf .flac .m4a .mp3 .mp4 .oga .ogg .opus .wav .webm".split()
 )
@@ -134,19 +135,38 @@ def _is_stray(path: Path) -> bool:
 def _read_tree(folder: Path) -> Iterator[Entry]:
     if inner := sorted(folder.glob(f"*/{_MANIFEST}")):
         raise EarmarkError(f"{folder} holds whole corpora. Name each one, like {inner[0].parent}.")
-    for path in audio_files(folder):
-        # macOS hands over a name with its accents apart from their letters. Nobody types that.
-        *folders, _ = unicodedata.normalize("NFC", path.relative_to(folder).as_posix()).split("/")
-        fault = "" if folders else "it is in no person's folder. Use person/[session/]clip."
-        person, *session = folders or [""]
-        yield Entry(str(path), path, person, {"session": "/".join(session)}, fault)
+    children = [one for one in sorted(folder.iterdir()) if not _is_stray(Path(one.name))]
+    # It may hold the real ids, and who has not consented.
+    if lists := [one for one in children if one.suffix.lower() == ".csv"]:
+        raise EarmarkError(f"{lists[0]} would be ignored. Name it instead, or move it out.")
+    for child in children:
+        if child.is_dir():
+            yield from _read_person(child)
+        elif child.suffix.lower() in _AUDIO_SUFFIXES:
+            fault = "it is in no person's folder. Use person/[session/]clip."
+            yield Entry(str(child), child, "", {}, fault)
+
+
+def _read_person(folder: Path) -> Iterator[Entry]:
+    person, paths = _composed(folder.name), list(audio_files(folder))
+    if not paths:
+        fault = "no file in it is named as audio. List any others in a manifest."
+        yield Entry(str(folder), folder, person, {}, fault)
+    for path in paths:
+        session = _composed("/".join(path.parent.relative_to(folder).parts))
+        yield Entry(str(path), path, person, {"session": session}, "")
+
+
+def _composed(name: str) -> str:
+    """macOS hands over a name with its accents apart from their letters. Nobody types that."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _read_manifest(manifest: Path) -> Iterator[Entry]:
     folder = manifest.parent.resolve()
     for line, header, record in _read_table(manifest):
-        cells = dict(zip(header, record, strict=False))
-        name, person = cells.get("path", ""), cells.get("person", "")
+        cells = dict.fromkeys(header, "") | dict(zip(header, record, strict=False))
+        name, person = cells["path"], _composed(cells["person"])
         path, fault = folder / name.replace("\\", "/"), ""
         if path.name == ".DS_Store" or path.name.startswith("._"):
             continue
@@ -156,6 +176,8 @@ def _read_manifest(manifest: Path) -> Iterator[Entry]:
             fault = f"{'person' if name else 'path'} is empty."
         elif _ROUNDED.fullmatch(person):
             fault = f"a spreadsheet has rounded the id to {person}. Format its column as text."
+        elif _SPREADSHEET_ERROR.fullmatch(person):
+            fault = f"a spreadsheet has put {person} in place of the id."
         elif not os.path.isfile(path):  # noqa: PTH113 (`is_file` raises on a name that is too long)
             fault = f"there is no file {path}."
         yield Entry(f"{manifest}, line {line}", path, person, cells, fault)

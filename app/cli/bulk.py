@@ -4,10 +4,12 @@ The service is the only record of progress, so running it again goes on where it
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
+from threading import Event
 from typing import Literal, cast, get_args
 
 from app.cli.phrases import warnings_in
@@ -17,7 +19,7 @@ from app.manifest import ROLES, Entry
 from app.settings import MAX_BODY_BYTES, MAX_CLIPS
 
 Status = Literal["enrolled", "already_enrolled", "skipped", "collecting", "failed"]
-_YES, _NO = ("true", "yes", "y", "1"), ("false", "no", "n", "0")
+_YES = ("true", "yes", "y", "1")
 # The next subject would fare no better.
 _FATAL = {"unreachable", Code.UNAUTHENTICATED, Code.FORBIDDEN, Code.STORE_UNAVAILABLE}
 # The form needs a little room too.
@@ -41,9 +43,14 @@ class Outcome:
 
 
 def enroll_all(
-    earmark: Earmark, entries: Sequence[Entry], options: EnrollOptions, jobs: int
+    earmark: Earmark,
+    entries: Sequence[Entry],
+    options: EnrollOptions,
+    jobs: int,
+    interrupted: Event,
 ) -> Iterator[Outcome]:
     """One outcome for each entry, as they come. One subject's requests go in order."""
+    _require_plain_consent(entries[0].cells)
     by_subject: dict[str, list[Entry]] = defaultdict(list)
     for entry, barred in zip(entries, _barred(entries), strict=True):
         try:
@@ -56,32 +63,51 @@ def enroll_all(
         except EarmarkError as error:
             yield _outcome(entry, "failed", "bad_row", str(error))
 
+    subjects = (_Subject(earmark, own, options) for own in by_subject.values())
+    yield from _in_parallel(subjects, jobs, interrupted)
+
+
+def _in_parallel(
+    subjects: Iterator["_Subject"], jobs: int, interrupted: Event
+) -> Iterator[Outcome]:
+    """However it stops, subjects under way are reported, since a rerun won't screen them again."""
+    running: set[Future[list[Outcome]]] = set()
+    stop: BaseException | None = None
     with ThreadPoolExecutor(jobs) as pool:
-        running: set[Future[list[Outcome]]] = set()
-        for own in by_subject.values():
-            running.add(pool.submit(_Subject(earmark, own, options).enroll))
-            if len(running) == jobs:
-                done, running = wait(running, return_when=FIRST_COMPLETED)
-                yield from _results(done)
-        yield from _results(running)
+        while True:
+            if not (stop := KeyboardInterrupt() if interrupted.is_set() else stop):
+                running |= {
+                    pool.submit(one.enroll) for one in islice(subjects, jobs - len(running))
+                }
+            if not running:
+                break
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            for future in done:
+                stop = stop or future.exception()
+                yield from [] if future.exception() else future.result()
+    if stop:
+        raise stop
 
 
-def _results(futures: set[Future[list[Outcome]]]) -> Iterator[Outcome]:
-    for future in as_completed(futures):
-        yield from future.result()
+def _require_plain_consent(columns: Collection[str]) -> None:
+    if "consent" not in columns and (unread := [name for name in columns if "consent" in name]):
+        raise EarmarkError(
+            f"The column {unread[0]!r} would be ignored. Name one consent, with yes or no."
+        )
 
 
 def _barred(entries: Sequence[Entry]) -> Iterator[str]:
     """For each entry, any fault that only shows beside the others."""
     owners: dict[tuple[Path, str], set[str]] = defaultdict(set)
-    withheld = {one.person for one in entries if one.cells.get("consent", "").lower() in _NO}
+    consents = {(one.person, one.cells.get("consent", "").lower()) for one in entries}
+    withheld = {person: said for person, said in consents if said not in ("", *_YES)}
     # A call recording holds a person on each side.
     sounds = [(entry.path, entry.cells.get("channel", "").lower()) for entry in entries]
     for entry, sound in zip(entries, sounds, strict=True):
         owners[sound] |= {entry.person} - {""}
     for entry, sound in zip(entries, sounds, strict=True):
         if entry.person in withheld:
-            yield "a row says that this person has not consented."
+            yield f"a row gives this person's consent as {withheld[entry.person]!r}, not yes."
         else:
             yield "the file is listed for several people." if len(owners[sound]) > 1 else ""
 
@@ -89,7 +115,7 @@ def _barred(entries: Sequence[Entry]) -> Iterator[str]:
 def _why_skipped(entry: Entry, modality: str) -> str | None:
     """Raises where a cell is wrong."""
     _sides_of(entry)
-    if "consent" in entry.cells and not entry.choice("consent", _YES + _NO):
+    if entry.cells.get("consent") == "":
         raise EarmarkError("consent is empty.")
     if (own := entry.choice("modality", get_args(Modality))) not in ("", modality):
         return f"It is for --modality {own}."
@@ -120,7 +146,10 @@ class _Subject:
             if self._is_enrolled():
                 return [_outcome(entry, "already_enrolled") for entry in self._left]
             while self._left and not (reply and reply["status"] == "enrolled"):
-                reply = self._send() or reply
+                reply = self._send(self._left, self._options) or reply
+            # One ear can't vouch for the other, but the manifest can.
+            while other_ear := self._of_an_ear_not_taken():
+                self._send(other_ear, self._options | {"override": "add_unmatched"})
         except EarmarkProblem as problem:
             if problem.code in _FATAL:
                 raise
@@ -141,17 +170,23 @@ class _Subject:
         subject, wanted = self._earmark.subject(self._id), (self._options["modality"], "enrolled")
         return any(
             (one["modality"], one["status"]) == wanted
+            and (one["passphrase"] or not self._options.get("passphrase"))
             for one in (subject["profiles"] if subject else [])
         )
 
-    def _send(self) -> Enrolment | None:
+    def _of_an_ear_not_taken(self) -> list[Entry]:
+        ears = self._options["modality"] == "ear"
+        taken = [_sides_of(entry) for entry in self._taken]
+        return [entry for entry in self._left if ears and _sides_of(entry) not in taken]
+
+    def _send(self, waiting: list[Entry], options: EnrollOptions) -> Enrolment | None:
         """None where a clip had to be dropped, and so nothing was stored."""
-        sides = _sides_of(self._left[0])
+        sides = _sides_of(waiting[0])
         if not (batch := self._batch(sides)):
             return None
         entries, clips = zip(*batch, strict=True)
         try:
-            reply = self._earmark.enroll(self._id, *clips, consent=True, **self._options | sides)
+            reply = self._earmark.enroll(self._id, *clips, consent=True, **options | sides)
         except EarmarkProblem as problem:
             if "clip" not in problem.problem:
                 raise
@@ -162,9 +197,12 @@ class _Subject:
             )
             return None
         self._warnings += warnings_in(reply)
+        spoilt = options.get("passphrase") and any(clip["reason"] for clip in reply["clips"])
         for entry, clip in zip(entries, reply["clips"], strict=True):
             if clip["verdict"] == "retry":
                 self._drop(entry, clip["reason"] or "", clip["advice"] or "")
+            elif spoilt:
+                self._drop(entry, Code.PASSPHRASE_UNUSABLE, "Another saying can't be judged.")
             else:
                 self._left.remove(entry)
                 self._taken.append(entry)

@@ -98,11 +98,18 @@ def create_key(
 @keys.command("list")
 def list_keys(tenant: TenantName = "default") -> None:
     """List a tenant's keys: id, role, state and name."""
+    from app.cli.printing import for_terminal
     from app.flows import access
 
     service = _service()
     for key in access.list_keys(service, _operator(service, tenant)):
-        print(key.id, key.role, "revoked" if key.revoked_at else "active", key.name, sep="\t")
+        print(
+            key.id,
+            key.role,
+            "revoked" if key.revoked_at else "active",
+            for_terminal(key.name),
+            sep="\t",
+        )
 
 
 @keys.command("revoke")

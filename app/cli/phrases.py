@@ -14,6 +14,8 @@ def enrolment(reply: Enrolment, clips: Sequence[Path]) -> Iterator[str]:
         if clip["verdict"] != "ok":
             yield f"{path} was not used ({clip['reason'] or clip['verdict']}). {clip['advice']}"
     yield from warnings_in(reply)
+    if (others := reply["duplicates"]) and others["reason"] not in (None, "not_judged"):
+        yield f"An enrolment under another id could not be ruled out ({others['reason']})."
 
 
 def verification(reply: Verification) -> Iterator[str]:
@@ -33,12 +35,14 @@ def identification(reply: Identification) -> Iterator[str]:
 
 def warnings_in(reply: Mapping[str, Any]) -> Iterator[str]:
     for member, found, name in (
-        ("watchlist", "Sounds like the watchlist's", "label"),
-        ("duplicates", "Sounds like the subject", "subject_id"),
+        ("watchlist", "the watchlist's", "label"),
+        ("duplicates", "the subject", "subject_id"),
     ):
         screening: Screening | None = reply.get(member)
-        if screening and screening["status"] == "hit":
-            yield f"{found} {', '.join(str(hit.get(name)) for hit in screening['hits'])}."
+        if screening and screening["hits"]:
+            likeness = "Sounds like" if screening["status"] == "hit" else "May be"
+            names = ", ".join(str(hit.get(name)) for hit in screening["hits"])
+            yield f"{likeness} {found} {names}."
         elif screening and screening["status"] == "undecided" and member == "watchlist":
             yield f"The watchlist could not be checked ({screening['reason']})."
 

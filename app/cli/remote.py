@@ -1,7 +1,9 @@
 """`enroll`, `verify` and `identify`, which call a running service."""
 
 import json
+import signal
 import sys
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,7 +56,7 @@ def enroll(
     side: Ear = None,
     local_time: LocalTime = None,
     report: Annotated[
-        Path | None, typer.Option(help="For a folder or CSV: a new CSV of every row's outcome.")
+        Path | None, typer.Option(help="For a folder or CSV: a CSV to add each row's outcome to.")
     ] = None,
     jobs: Annotated[int, typer.Option(min=1, max=64, help="Subjects to send at once.")] = 4,
     as_json: AsJson = False,
@@ -77,13 +79,19 @@ def enroll(
             raise EarmarkError("--report is for a folder or a CSV.")
         if clips:
             reply = earmark.enroll(who, *clips, consent=True, **options)
-            _finish(reply, reply["status"], phrases.enrolment(reply, clips), as_json)
+            spoilt = not reply["seconds_added"] and any(one["reason"] for one in reply["clips"])
+            _finish(
+                reply,
+                "retry" if spoilt else reply["status"],
+                phrases.enrolment(reply, clips),
+                as_json,
+            )
 
         from app.cli import bulk, bulk_report
         from app.manifest import read_entries
 
         entries = read_entries(Path(who))
-        outcomes = bulk.enroll_all(earmark, entries, options, jobs)
+        outcomes = bulk.enroll_all(earmark, entries, options, jobs, _first_interrupt())
         if not bulk_report.report(outcomes, len(entries), as_json, report):
             raise typer.Exit(_NO)
 
@@ -146,6 +154,18 @@ def identify(
             side=side,
         )
     _finish(reply, reply["decision"], phrases.identification(reply), as_json)
+
+
+def _first_interrupt() -> threading.Event:
+    """Set by Ctrl-C, so that work under way can end and be reported. A second one stops at once."""
+    interrupted = threading.Event()
+
+    def note(*_: object) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    signal.signal(signal.SIGINT, note)
+    return interrupted
 
 
 @contextmanager
