@@ -44,6 +44,7 @@ function modelCard(model) {
       h("code", {}, model.model),
       ` scores ${count(model.profiles, "profile")}. Its false-match rate was measured to ${odds(model.measured_to)}, and is trusted to ${odds(model.trusted_to)}.`,
     ),
+    rates.length > 0 && hint("These rates are for one short clip or sound. More lowers them."),
     rates.length
       ? table(
           ["Corpus", "People", "Equal error", "False matches", "False rejections"],

@@ -31,9 +31,12 @@ export function subjectsPage() {
 async function read(query) {
   const page = await get("subjects", query);
   const items = page.items.filter((subject) => subject.subject_id !== query.contains);
-  const exact =
-    query.contains && !query.cursor && (await get(of("subjects", query.contains)).catch(unknown));
-  return { ...page, items: exact?.subject_id === query.contains ? [exact, ...items] : items };
+  const mayBeId = !query.cursor && !/^\.{0,2}$/.test(query.contains ?? "");
+  const exact = mayBeId && (await get(of("subjects", query.contains)).catch(unknown));
+  return {
+    ...page,
+    items: exact && exact.subject_id === query.contains ? [exact, ...items] : items,
+  };
 }
 
 function unknown(error) {

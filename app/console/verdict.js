@@ -43,19 +43,19 @@ export function scoreInWords({ score, threshold, model }) {
 }
 
 export function warnings({ watchlist, duplicates }) {
-  const warning = (...text) => h("p", { class: "warning" }, text);
-  const named = (hits, member) =>
-    hits.map((hit, at) => [at > 0 && ", ", userText(hit[member] ?? "an erased subject")]);
   return [
-    watchlist?.status === "hit" &&
-      warning("This sounds like someone on the watchlist: ", named(watchlist.hits, "label")),
-    watchlist?.status === "undecided" &&
-      watchlist.reason !== "not_judged" &&
-      warning("The watchlist could not be checked."),
-    duplicates?.status === "hit" &&
-      warning(
-        "This sounds like someone who is already enrolled: ",
-        named(duplicates.hits, "subject_id"),
-      ),
+    screened(watchlist, "on the watchlist", "label"),
+    screened(duplicates, "who is already enrolled", "subject_id"),
   ];
+}
+
+function screened(screening, who, member) {
+  if (!screening || screening.status === "clear" || screening.reason === "not_judged") return null;
+  const warning = (...text) => h("p", { class: "warning" }, text);
+  const { status, hits } = screening;
+  if (!hits.length) return warning(`It could not be ruled out that this is someone ${who}.`);
+  return warning(
+    `This ${status === "hit" ? "sounds like" : "may be"} someone ${who}: `,
+    hits.map((hit, at) => [at > 0 && ", ", userText(hit[member] ?? "an erased subject")]),
+  );
 }

@@ -41,12 +41,17 @@ def create_bank(earmark_url: str, key: str, customer: str) -> FastAPI:
         """3. Ask Earmark what happened, whatever the phone says, and act on it once."""
         if token_id not in waiting:
             raise HTTPException(404, "There is no such payment.")
-        state = earmark.read_token(token_id)
+        try:
+            state = earmark.read_token(token_id)
+        except EarmarkProblem as problem:
+            raise HTTPException(409, problem.detail) from problem
         if state["status"] == "pending":
             return {"status": "pending"}
         payment, result = waiting.pop(token_id, None), state["result"] or {}
         accepted = state["status"] == "completed" and result.get("decision") == "accept"
-        paid = accepted and payment is not None and state["context"] == payment.digest()
+        # A known fraudster may be the one who enrolled. A real bank would pass these to its staff.
+        trusted = accepted and result["watchlist"]["status"] == "clear"
+        paid = trusted and payment is not None and state["context"] == payment.digest()
         return {"status": "paid" if paid else "declined"}
 
     bank.mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True))

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from tests.support.needs import ROOT
 from tests.support.postgres import free_port
 from tests.support.running import running
-from tests.support.sounds import RATE, spoken
+from tests.support.sounds import RATE, spoken, wav
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +69,12 @@ def test_a_payment_is_made_once_and_only_for_the_right_digits(page, microphone, 
     page.get_by_role("button", name="Pay").click()
     say(wrong, then=silence)
     expect(page.get_by_role("status")).to_contain_text("Declined")
+
+
+def test_someone_on_the_watchlist_is_not_paid(bank, enrolled, known_digits):
+    listed = enrolled.request("/watchlist", [wav(spoken("9876543210" * 2))], label="case-1")
+    assert enrolled.http.send(listed).is_success
+    begun = bank.post("/payments", json={"amount": "10", "payee": "shop"}).json()
+    answer = enrolled.using(begun["token"]).verify(None, wav(spoken(known_digits)))
+    assert answer.json()["decision"] == "accept"
+    assert bank.post(f"/payments/{begun['id']}").json() == {"status": "declined"}
