@@ -23,6 +23,7 @@ bench: .venv/peers test-extras
 	$(if $(DATA),,$(error Name the folder of public corpora: make bench DATA=path/to/data))
 	$(BIN)/python -m benchmarks.service $(DATA)
 	$(BIN)/python -m benchmarks.scale $(DATA)
+	$(BIN)/python -m benchmarks.commands $(DATA)
 
 # Makes the secrets once, and starts Earmark with Postgres in Docker.
 up: .env

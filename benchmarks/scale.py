@@ -137,6 +137,8 @@ def measure(deployment, key, service, people, size, turn):
             timed("Audit of one subject", "GET", "/audit", subject_id=f"made-{size // 2 + number}")
             timed("Audit of a rare event", "GET", "/audit", event="key_created")
             timed("Audit of an outcome that never came", "GET", "/audit", outcome="match")
+            timed("Search subjects for text that none has", "GET", "/subjects", contains="zz")
+            timed("Count recent outcomes", "GET", "/activity")
             timed("List models", "GET", "/models")
             timed("Erase a subject", "DELETE", f"/subjects/new-{name}")
 
