@@ -8,9 +8,12 @@ from tests.support.api import ok, problem
 from tests.support.sounds import SILENCE, enrolment, probe, samples, sentence, wav
 
 
-@pytest.mark.parametrize("consent", [None, "false", ""])
-def test_no_enrolment_without_consent(api, consent):
-    assert problem(api.enroll("john", *enrolment("john"), consent=consent)) == "consent_required"
+@pytest.mark.parametrize(
+    ("consent", "code"),
+    [(None, "consent_required"), ("false", "consent_required"), ("", "invalid_request")],
+)
+def test_no_enrolment_without_consent(api, consent, code):
+    assert problem(api.enroll("john", *enrolment("john"), consent=consent)) == code
     assert ok(api.get("/subjects"))["items"] == []
 
 

@@ -21,6 +21,7 @@ from training.classical.identification import Outcome
 from training.classical.occasions import MOST, NEVER_ENROLLED, speakers
 from training.classical.people import choosing_people
 from training.data.augment import at_speed
+from training.evaluation.metrics import Curve, Scores
 from training.studies import ear_bc, voice_drift
 from training.study import Setting
 
@@ -96,12 +97,10 @@ def test_between_class_features_draw_the_boundary_towards_the_subject():
 
 def test_the_auc_is_scikit_learns():
     rng = np.random.default_rng(0)
-    people = [
-        [Measure(centre + rng.normal(0, 1.5, (1, 8)), np.zeros(0), 1, 30) for _ in range(4)]
-        for centre in rng.normal(0, 1, (10, 8))
-    ]
-    curve = curve_of([Arm(people[:5], Plain(people[5:]))], NO_MIXING)
-    genuine, impostor = curve.genuine.values, curve._impostor.values
+    genuine, impostor = rng.normal(1, 1, 40), rng.normal(0, 1, 300)
+    curve = Curve(
+        Scores(genuine, np.zeros((1, 40), int)), Scores(impostor, np.zeros((2, 300), int))
+    )
     scores = np.append(genuine, impostor)
     expected = roc_auc_score(np.arange(len(scores)) < len(genuine), scores)
     assert expected < 0.99
