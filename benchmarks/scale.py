@@ -28,6 +28,7 @@ from tests.support.deployment import new_master_key
 from tests.support.sounds import RATE, encode, samples
 
 BATCH = 20_000
+ENROLLED = {"event": "enroll", "outcome": "enrolled"}
 SIZE = len(built_in().spec.verifier.centre)
 
 
@@ -59,7 +60,7 @@ def fill(service, first, last):
                 )
                 stored = holding(replace(example, id=tables.new_id(), subject_ref=ref), profile)
                 held.append(profiles.row_for(tenant, stored, tenant.revision + len(held) + 1))
-                entry = {"id": tables.new_id(), "at": now, "event": "enroll", "subject_ref": ref}
+                entry = {"id": tables.new_id(), "at": now, "subject_ref": ref, **ENROLLED}
                 entries.append(entry | {"tenant_id": tenant.id, "details": json.dumps({})})
             for table, rows in (
                 (tables.subjects, people),

@@ -151,10 +151,12 @@ def voice(data):
     for model in ("The built-in model", "CAM++"):
         with deployed(campplus=model == "CAM++") as (deployment, key):
             with deployment.serving() as server:
+                held = megabytes(server)
                 sure = latency(server.api(key), watch, people, probes)
             ours, rate = watch.median(HEADLINE), throughput(deployment, key, people, sure)
         print(f"\n{model}: {sherpa / ours:.2f}x sherpa-onnx, {resemblyzer / ours:.2f}x Resemblyzer")
         print(f"{rate:.0f} accepts a second: {rate / both:.2f}x two sherpa-onnx processes")
+        print(f"A worker starts at {held:.0f} MB")
         watch.report()
 
 

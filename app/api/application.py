@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from app.api.guard import Worker
+from app.api.memory import release_freed
 from app.api.middleware import Observe
 from app.api.problems import ProblemReply, reply_for
 from app.api.routes import (
@@ -44,10 +45,11 @@ means 1 in 1,000. Errors are RFC 9457 problems with a stable `code`.
 def create_app(service: Service) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Worker]]:
+        release_freed()
         worker = Worker.of(service)
-        purging = asyncio.create_task(_keep_purging(worker))
+        tidying = asyncio.create_task(_keep_tidy(worker))
         yield {"worker": worker}
-        purging.cancel()
+        tidying.cancel()
         worker.close()
 
     app = FastAPI(
@@ -106,12 +108,13 @@ def _add_problem_schema(app: FastAPI) -> None:
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-async def _keep_purging(worker: Worker) -> None:
+async def _keep_tidy(worker: Worker) -> None:
     # At a random phase, so that workers which start together take turns.
     await asyncio.sleep(random.uniform(1, 10))
     while True:
         try:
             await worker.queries.run(lambda: purge(worker.service))
+            await worker.queries.run(release_freed)
         except Exception:
             log.exception("purge failed")
         await asyncio.sleep(_PURGE_SECONDS)

@@ -23,7 +23,7 @@ _TEMPLATES = _LIVE.where(profiles.c.finished).with_only_columns(
 _TEMPLATES_BY_ID = _TEMPLATES.where(profiles.c.id.in_(bindparam("ids", expanding=True)))
 _ADD = insert(profiles)
 _CHANGE = update(profiles).where(profiles.c.id == bindparam("own"))
-_BATCH = 2_000
+_BATCH = 500
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,10 @@
+"""Giving freed memory back to the system."""
+
+import ctypes
+import platform
+
+
+def release_freed() -> None:
+    """glibc otherwise keeps it: 150 MB after CAM++ loads, and whatever the longest clip took."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
