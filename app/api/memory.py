@@ -5,6 +5,6 @@ import platform
 
 
 def release_freed() -> None:
-    """glibc otherwise keeps it: 150 MB after CAM++ loads, and whatever the longest clip took."""
+    """glibc otherwise keeps it: about 150 MB after CAM++ loads, for one."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

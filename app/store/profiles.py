@@ -23,7 +23,9 @@ _TEMPLATES = _LIVE.where(profiles.c.finished).with_only_columns(
 _TEMPLATES_BY_ID = _TEMPLATES.where(profiles.c.id.in_(bindparam("ids", expanding=True)))
 _ADD = insert(profiles)
 _CHANGE = update(profiles).where(profiles.c.id == bindparam("own"))
-_BATCH = 500
+# A larger batch loads no faster, and leaves megabytes behind.
+_TEMPLATES_AT_ONCE = 500
+_EXPIRED_AT_ONCE = 2_000
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def changed_since(
 ) -> Iterator[list[StoredTemplate]]:
     """A batch at a time. No two profiles share a revision."""
     newer = _TEMPLATES.where(profiles.c.revision > bindparam("seen"))
-    query = newer.order_by(profiles.c.revision).limit(_BATCH)
+    query = newer.order_by(profiles.c.revision).limit(_TEMPLATES_AT_ONCE)
     while batch := _templates(connection, tenant, query, now, seen=revision):
         yield batch
         revision = batch[-1].revision
@@ -130,7 +132,8 @@ def expired(connection: Connection, ref: str, now: datetime) -> list[str]:
 
 def owners_of_expired(connection: Connection, tenant: Tenant, now: datetime) -> list[str]:
     due = (profiles.c.tenant_id == tenant.id, profiles.c.expires_at <= now)
-    return list(connection.scalars(select(profiles.c.subject_ref).where(*due).limit(_BATCH)))
+    owners = select(profiles.c.subject_ref).where(*due).limit(_EXPIRED_AT_ONCE)
+    return list(connection.scalars(owners))
 
 
 def save(connection: Connection, tenant: Tenant, profile: StoredProfile) -> None:
