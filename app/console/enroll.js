@@ -28,6 +28,14 @@ const OVERRIDES = {
   add_modality: "Add this modality",
   replace: "Replace the profile",
 };
+// The service's own words for these tell a program which field to send.
+const NEEDS_OVERRIDE = {
+  clips_do_not_match:
+    "The clips don't match the profile, which counts as a failure. If you know that they are the " +
+    "subject's, choose under More options to add them anyway or to replace the profile.",
+  override_required:
+    "The subject is enrolled in another modality. To add this one, choose that under More options.",
+};
 
 export function enrollPage(signal) {
   const [subject, modality, channel] = [subjectInput(), modalitySelect(), channelField()];
@@ -83,7 +91,12 @@ export function enrollPage(signal) {
       channel: channel.control.value,
       local_time: localTime(),
     };
-    const { reply, names } = await tray.use((clips) => upload("enroll", fields, clips));
+    const { reply, names } = await tray
+      .use((clips) => upload("enroll", fields, clips))
+      .catch((error) => {
+        error.message = NEEDS_OVERRIDE[error.reply?.code] ?? error.message;
+        throw error;
+      });
     needed =
       reply.status === "collecting"
         ? { seconds: reply.seconds_needed, clips: reply.clips_needed }

@@ -142,6 +142,19 @@ def test_another_modality_is_enrolled_from_files(page, console):
     expect(page.get_by_label("agreed to be enrolled")).not_to_be_checked()
 
 
+def test_unmatched_clips_are_added_only_on_purpose(page, console, enrolled):
+    page.get_by_label("Subject id").fill("john")
+    add_files(page, *sorted((VOICES / "cori").glob("enroll-*")))
+    page.get_by_label("agreed to be enrolled").check()
+    press(page, "Enrol")
+    expect(page.get_by_role("alert")).to_contain_text("choose under More options")
+    page.get_by_text("More options", exact=True).click()
+    page.get_by_label("already enrolled").select_option(label="Replace the profile")
+    press(page, "Enrol")
+    expect(result(page).get_by_role("heading")).to_have_text("Enrolled")
+    assert ok(enrolled.verify("john", probe("john")))["decision"] == "reject"
+
+
 def test_a_subject_is_found_unlocked_and_erased_by_keyboard(page, console, enrolled):
     def reach(name):
         target = page.get_by_role(*name[:1], name=name[1], exact=True)
