@@ -62,12 +62,11 @@ def test_a_recording_of_the_subject_has_no_digits(enrolled, challenge):
 def test_a_victims_recording_lends_nothing_to_an_impostors_digits(enrolled, challenge):
     victim = samples(probe("cori"))
     ok(enrolled.enroll("cori", *enrolment("cori")))
-    joined = np.concatenate([victim, victim, spoken("081542"), victim])
+    joined = np.concatenate([victim, victim, spoken("081542")])
     passive = ok(enrolled.identify(wav(joined), among=["cori"]))["candidates"][0]["score"]
     reply = ok(answer(enrolled, challenge("cori"), joined, "cori"))
-    assert (passive > 3, reply["decision"]) == (True, "reject")
-    # Her words may be misread as more digits. If not, only his samples are scored.
-    assert reply["reason"] == "wrong_phrase" or reply["score"] < 1
+    assert passive > 3
+    assert (reply["reason"], reply["score"] < 1) == ("below_threshold", True)
 
 
 def test_a_challenge_expires_and_belongs_to_one_subject(server, enrolled, challenge):
