@@ -16,7 +16,6 @@ from app.audio import impulse
 from app.audio.decode import decode
 from app.audio.stereo import Channel
 from app.biometrics.bundle import BUILT_IN, Bundle
-from app.biometrics.modalities import ear
 from app.manifest import read_corpora
 from benchmarks.tables import RATES, THRESHOLD, percent, rates, show
 from tests.support.ears import drifted
@@ -38,29 +37,14 @@ def joined(runs):
 
 
 def all_choices(bundle, rows, plan):
-    read, measure = cache(partial(read_clip, bundle.modality)), ear.measure
-    # Each capture is in all ten runs, and is analysed once.
-    measured = {}
-
-    def once(clip, setting):
-        if id(clip) not in measured:
-            measured[id(clip)] = measure(clip, setting)
-        return measured[id(clip)]
-
-    ear.measure = once
-    try:
-        chosen = [
-            [replace(row, role="enroll" if row.session in three else "probe") for row in rows]
-            for three in combinations("12345", 3)
-        ]
-        return joined(
-            [
-                run_trials(bundle, own, lambda row: read(replace(row, role="")), plan)
-                for own in chosen
-            ]
-        )
-    finally:
-        ear.measure = measure
+    read = cache(partial(read_clip, bundle.modality))
+    chosen = [
+        [replace(row, role="enroll" if row.session in three else "probe") for row in rows]
+        for three in combinations("12345", 3)
+    ]
+    return joined(
+        [run_trials(bundle, own, lambda row: read(replace(row, role="")), plan) for own in chosen]
+    )
 
 
 def other_earphone(bundle, rows, colour=None):
